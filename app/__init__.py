@@ -1,0 +1,1 @@
+"""A terminal coding agent built around the provider's prefix cache."""

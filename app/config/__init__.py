@@ -1,0 +1,1 @@
+"""Settings, provider presets and prices, keys and project trust."""

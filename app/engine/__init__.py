@@ -1,0 +1,1 @@
+"""The agent loop, its sealed prefix, its history and its bill."""

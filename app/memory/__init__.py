@@ -1,0 +1,1 @@
+"""Standing instructions, remembered facts, skills and custom commands."""

@@ -1,0 +1,1 @@
+"""Permission rules, path confinement, sandboxes and snapshots."""
