@@ -1,0 +1,73 @@
+"""The syntax of a permission rule. What a rule matches is in `safety.matching`."""
+
+import re
+from typing import Literal
+
+from msgspec import Struct
+
+from ..errors import ExplainedError
+
+# `read` and `edit` are families of tools. `network` and `host` are commands that ask for that access.
+_TOOLS = (
+    "bash job network host read read_file glob grep ls edit write_file edit_file multi_edit write_doc "
+    "web_fetch task todo_write ask remember forget recall mcp"
+)
+_SPELLINGS = {tool.replace("_", ""): tool for tool in _TOOLS.split()} | {
+    "write": "edit",
+    "filemutation": "edit",
+    "agent": "task",
+    "askuserquestion": "ask",
+    "bashoutput": "job",
+    "killshell": "job",
+    "joboutput": "job",
+    "jobkill": "job",
+    "wait": "job",
+}
+# Tools that only Reasonix or Claude Code has. A rule about one is accepted, and has nothing to match.
+_FOREIGN = (
+    "movefile|notebook(edit|read)|delete(range|symbol)|codeindex|viewimage|compress|updategoal|awaituser|completestep|"
+    "usecapability|readonlytask|paralleltasks|fleet|(run|read)?skill|slashcommand|websearch|memory|history|todoread|"
+    "(enter|exit)planmode|(lsp|browser|mcpconnect).*"
+)
+_SHAPE = re.compile(r"(?P<name>[\w.*-]+)(?:=(?P<literal>.+)|\s*\((?P<pattern>.*)\))?", re.DOTALL)
+SHELL_TOOLS = ("bash", "network", "host")
+
+
+class Rule(Struct, frozen=True):
+    tool: str  # a tool's own name, a family, or `mcp__server` for all of a server's tools
+    pattern: str = ""
+    kind: Literal["any", "glob", "prefix", "literal"] = "any"
+    text: str = ""  # as the person wrote it
+
+
+def parse_rule(text: str) -> Rule:
+    """Read `Tool`, `Tool(glob)`, `Bash(prefix:*)` or `Tool=literal`."""
+    shape = _SHAPE.fullmatch(text.strip())
+    if not shape:
+        raise ExplainedError(f"{text!r} is not a rule. Write Tool, Tool(pattern), Bash(prefix:*) or Bash=exact text.")
+    tool = _tool(shape["name"], text)
+    if shape["literal"]:
+        return Rule(tool, shape["literal"].strip(), "literal", text)
+    pattern = "*" if shape["pattern"] is None else shape["pattern"].strip()
+    if pattern == "*":
+        return Rule(tool, text=text)
+    if pattern in ("", ":*"):
+        raise ExplainedError(f"The rule {text!r} has an empty pattern. For every call, write {shape['name']} alone.")
+    if tool in SHELL_TOOLS and pattern.endswith((":*", " *")):
+        return Rule(tool, pattern[:-2].rstrip(), "prefix", text)
+    return Rule(tool, pattern.removeprefix("domain:") if tool == "web_fetch" else pattern, "glob", text)
+
+
+def _tool(name: str, rule: str) -> str:
+    if name.startswith("mcp__"):
+        return name
+    spelling = name.lower().replace("_", "")
+    if spelling in _SPELLINGS:
+        return _SPELLINGS[spelling]
+    if re.fullmatch(_FOREIGN, spelling):
+        return name
+    import difflib
+
+    nearest = difflib.get_close_matches(spelling, _SPELLINGS, n=1)
+    remedy = f"Did you mean {_SPELLINGS[nearest[0]]}?" if nearest else f"Use one of: {', '.join(_TOOLS.split())}."
+    raise ExplainedError(f"The rule {rule!r} names no tool. {remedy}")

@@ -1,0 +1,138 @@
+"""Which paths tools may read and write. The sandboxes enforce the same boundary on commands."""
+
+import os
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from pathlib import Path
+from typing import Literal
+
+from ..config.paths import config_dir, data_dir, readable_dirs
+from ..config.rules import Rule, parse_rule
+from ..config.schema import Settings
+from ..errors import ExplainedError
+from .matching import expand_home, first_on_path, rule_path
+from .request import Request
+
+CREDENTIALS = (
+    *(".ssh", ".gnupg", ".password-store", ".local/share/keyrings", "Library/Keychains", ".netrc", ".pgpass"),
+    *(".aws", ".azure", ".config/gcloud", ".kube", ".docker", ".vault-token", ".terraform.d/credentials.tfrc.json"),
+    *(".git-credentials", ".config/git/credentials", ".config/gh", ".config/glab-cli"),
+    *(".npmrc", ".pypirc", ".cargo/credentials.toml", ".gem/credentials", ".cache/huggingface/token"),
+    *(".reasonix/.env", ".claude/.credentials.json", ".codex/auth.json"),
+)
+PROJECT_SETTINGS = ("reasonix.toml", ".mcp.json")
+_PROCESS_FOLDER = re.compile(r"/proc/\d+(/|$)")  # holds each process's environment
+
+
+class Boundary:
+    def __init__(self, settings: Settings) -> None:
+        self.workspace = settings.workspace
+        self.roots = (self.workspace, *_resolved(settings.sandbox.allow_write))
+        self.readable = _resolved(readable_dirs(settings))
+        self.own_folders = _resolved((config_dir(), data_dir()))
+        self._forbidden = settings.sandbox.forbid_read
+        self._unreadable = _read_rules(settings.permissions.deny)
+        self._unlisted = _read_rules(settings.permissions.ask)
+
+    @cached_property
+    def hidden(self) -> tuple[Path, ...]:
+        """What no tool may see, but for the `readable` folders inside our own."""
+        return (*self.own_folders, *self._secrets)
+
+    @cached_property
+    def scratch(self) -> Path:
+        """The temporary folder of this session's commands. The sandbox makes and removes it."""
+        return _resolve(os.environ.get("TMPDIR") or "/tmp") / f"reasonix-{os.urandom(6).hex()}"
+
+    def is_hidden(self, path: Path) -> bool:
+        """Whether an absolute, resolved path is kept from every tool, by its place or by a rule that denies reading."""
+        key = _key(path)
+        return (
+            key.startswith(self._secret_keys)
+            or (key.startswith(self._own_keys) and not is_within(path, self.readable))
+            or bool(_PROCESS_FOLDER.match(key))
+            or first_on_path(self._unreadable, path, self.workspace) is not None
+        )
+
+    def is_listed(self, path: Path) -> bool:
+        """Whether a search or a listing may show the path: it is not hidden, and no rule asks before it is read."""
+        return not self.is_hidden(path) and first_on_path(self._unlisted, path, self.workspace) is None
+
+    def is_open(self, path: Path) -> bool:
+        """Whether the path belongs to the work, so that reading it needs nobody's leave."""
+        return is_within(path, (*self.roots, *self.readable, self.scratch))
+
+    def locate(self, tool: str, path: str, effect: Literal["read", "write"]) -> tuple[Path, Request]:
+        """Return the real path, and the request to put to the policy. Raise where no answer could permit it."""
+        if "\0" in path:
+            raise ExplainedError("A path cannot hold a NUL character.")
+        named = self.workspace / expand_home(path)
+        target = self._made_by_command(named) if effect == "read" else _resolve(named)
+        if self.is_hidden(target) or (effect == "write" and is_within(target, self.own_folders)):
+            raise ExplainedError(f"{path} is off limits to tools. Go on without it, or ask the person.")
+        if effect == "read":
+            caution = "" if self.is_open(target) else "It is outside the workspace."
+        elif is_within(target, self.roots):
+            caution = self._write_caution(named) or self._write_caution(target)
+        else:
+            raise ExplainedError(
+                f"{path} is outside the workspace{'' if target == named else f' (it is {target})'}. "
+                "Write inside it, or ask the person to add the folder to [sandbox] allow_write."
+            )
+        subject = target.relative_to(self.workspace) if target.is_relative_to(self.workspace) else target
+        return target, Request(tool, effect, str(subject), caution=caution)
+
+    def _made_by_command(self, named: Path) -> Path:
+        """Resolve a path to read. What a sandboxed command calls `/tmp` is really `scratch`."""
+        if named.is_relative_to("/tmp") and not is_within(named, self.roots):
+            kept = self.scratch / named.relative_to("/tmp")
+            if kept.is_file():
+                return _resolve(kept)
+        return _resolve(named)
+
+    def _write_caution(self, path: Path) -> str:
+        git = self.workspace / ".git"
+        if "/.git/" in _key(path) or is_within(path, _resolved((git, git / "hooks", git / "config"))):
+            return "Git's hooks and config can run commands outside the sandbox."
+        if path.name.lower() in PROJECT_SETTINGS or path in _resolved(self.workspace / n for n in PROJECT_SETTINGS):
+            return "This file holds the project's permissions and servers."
+        return ""
+
+    @cached_property
+    def _secrets(self) -> tuple[Path, ...]:
+        home = Path.home()
+        ruled = (re.sub(r"/\*+$", "", rule.pattern) for rule in self._unreadable if rule.pattern)
+        places = (rule_path(pattern, self.workspace) for pattern in ruled if not re.search(r"[*?]", pattern))
+        # The key file is named as well as its folder, since it may be a link into a dotfiles repository.
+        return _resolved((config_dir() / ".env", *(home / name for name in CREDENTIALS), *self._forbidden, *places))
+
+    @cached_property
+    def _secret_keys(self) -> tuple[str, ...]:
+        return tuple(map(_key, self._secrets))
+
+    @cached_property
+    def _own_keys(self) -> tuple[str, ...]:
+        return tuple(map(_key, self.own_folders))
+
+
+def is_within(path: Path, folders: Iterable[Path]) -> bool:
+    """Whether `path` is one of `folders` or lies under one."""
+    return f"{path}/".startswith(tuple(f"{str(folder).rstrip('/')}/" for folder in folders))
+
+
+def _key(path: Path) -> str:
+    """A path in the form for refusing it: without case, which macOS ignores."""
+    return f"{str(path).rstrip('/').casefold()}/"
+
+
+def _resolve(path: Path | str) -> Path:
+    return Path(os.path.realpath(path))  # unlike Path.resolve, this does not raise on a loop of links
+
+
+def _resolved(paths: Iterable[Path | str]) -> tuple[Path, ...]:
+    return tuple(map(_resolve, paths))
+
+
+def _read_rules(texts: Iterable[str]) -> tuple[Rule, ...]:
+    return tuple(rule for rule in map(parse_rule, texts) if rule.tool in ("read", "read_file"))

@@ -1,0 +1,63 @@
+"""Long output, made fit for the model and held in bounded memory."""
+
+import re
+
+from .base import Result
+
+TEXT_LIMIT = 12_000  # characters that the model reads at once
+KEPT_LIMIT = 400_000  # what `recall` can give back
+_ESCAPES = re.compile(r"\x1b(?:\[[0-?]*[ -/]*[@-~]|[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-~])")
+_TO_LINE_START = re.compile(r"\x1b\[[01]?G")
+_CONTROLS = re.compile(r"[^\n\x08]\x08|[\x00-\x08\x0b\x0c\x0e-\x1f\x7f]")
+
+
+def cut_output(text: str, limit: int = TEXT_LIMIT, *, failed: bool = False) -> Result:
+    """Past `limit` characters give the head and the tail, with a bounded whole in `uncut`."""
+    if len(text) <= limit:
+        return Result(text, failed)
+    return Result(_head_and_tail(text, limit), failed, uncut=_head_and_tail(text, KEPT_LIMIT + limit))
+
+
+def clean_output(text: str) -> str:
+    """Remove escape codes, and keep only the last state of a line that was redrawn."""
+    lines = _ESCAPES.sub("", _TO_LINE_START.sub("\r", text)).split("\n")
+    return _CONTROLS.sub("", "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines))
+
+
+class Capture:
+    """The start and the end of a stream of any length."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self._head = bytearray()
+        self._tail = bytearray()
+
+    def add(self, data: bytes) -> None:
+        self.size += len(data)
+        room = KEPT_LIMIT // 2 - len(self._head)
+        self._head += data[:room]
+        self._tail += data[room:]
+        del self._tail[: -KEPT_LIMIT // 2]
+
+    def text(self) -> str:
+        lost = self.size - len(self._head) - len(self._tail)
+        gap = f"\n[… {lost:,} bytes not kept …]\n" if lost else ""
+        return _readable(self._head + gap.encode() + self._tail)
+
+    def latest(self, size: int) -> str:
+        return _readable((self._head[-size:] + self._tail[-size:])[-size:])
+
+
+def _readable(data: bytearray) -> str:
+    return clean_output(data.decode(errors="replace")).strip("\n")
+
+
+def _head_and_tail(text: str, limit: int) -> str:
+    """Give the tail two thirds, since errors and summaries come last. Cut at line ends where there are some near."""
+    if len(text) <= limit:
+        return text
+    end, start = limit // 3, len(text) - limit * 2 // 3
+    end = text.rfind("\n", end * 3 // 4, end) + 1 or end
+    start = text.find("\n", start, start + limit // 10) + 1 or start
+    head = text[:end].removesuffix("\n")
+    return f"{head}\n[… {start - end:,} characters cut …]\n{text[start:]}"
