@@ -1,0 +1,192 @@
+"""One live connection, on the `mcp` package. Importing this takes most of a second."""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
+from contextlib import asynccontextmanager, suppress
+from typing import Any, TypeVar
+
+import anyio
+from mcp import Client, MCPError, types
+from mcp.client.subscriptions import SubscriptionLost
+from mcp.shared.exceptions import SessionNotFoundError
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+
+from ..config.schema import Plugin, Settings
+from ..errors import ExplainedError
+from .content import blocks_text, tool_reply
+from .failures import CLOSED, explain
+from .log import ServerLog
+from .offer import Offer, RemotePrompt, RemoteTool, Reply, by_qualified_name
+from .schemas import repair_tool
+from .transport import open_transport
+
+MAX_LISTED = 10_000
+_OPTIONAL_LIST_SECONDS = 5
+_RELISTEN_SECONDS = 1
+_LIST_CHANGED = (
+    types.ToolListChangedNotification,
+    types.PromptListChangedNotification,
+    types.ResourceListChangedNotification,
+)
+
+Answer = TypeVar("Answer")
+
+# With no handler, the package's warnings would be printed over the screen.
+for _logger in ("mcp", "client"):
+    logging.getLogger(_logger).addHandler(logging.NullHandler())
+
+
+class Connection:
+    """The task that opens it must also close it. Any task may make requests, which fail with `ExplainedError`."""
+
+    def __init__(self, plugin: Plugin, settings: Settings, log: ServerLog) -> None:
+        self._plugin = plugin
+        self._log = log
+        self._call_seconds = plugin.call_timeout_seconds or settings.tools.mcp_call_timeout_seconds
+        self._changed = asyncio.Event()
+        self._ended = False
+        self._requests: set[asyncio.Task[Any]] = set()
+        self._client = Client(
+            open_transport(plugin, settings, log, self._end),
+            message_handler=self._on_message,
+            middleware=[_repair_tool_lists],
+            validate_tool_results=False,
+            cache=None,
+        )
+
+    @asynccontextmanager
+    async def open(self) -> AsyncGenerator[None]:
+        try:
+            async with self._client, anyio.create_task_group() as tasks:
+                if self._client.protocol_version in MODERN_PROTOCOL_VERSIONS:
+                    tasks.start_soon(self._listen)
+                yield
+                tasks.cancel_scope.cancel()
+        except Exception as error:
+            raise ExplainedError(explain(error)) from error
+
+    async def wait_for_change(self) -> None:
+        """Return when the offer may have changed; raise when the server has gone."""
+        await self._changed.wait()
+        self._changed.clear()
+        if self._ended:
+            raise ExplainedError(CLOSED)
+
+    async def offer(self) -> Offer:
+        return await self._request(self._list_everything(), self._call_seconds)
+
+    async def call_tool(self, name: str, arguments: dict[str, Any], on_progress: Callable[[str], None]) -> Reply:
+        async def report(progress: float, total: float | None, message: str | None) -> None:
+            on_progress(message or (f"{progress:g} of {total:g}" if total else f"{progress:g}"))
+
+        seconds = self._plugin.tool_timeout_seconds.get(name) or self._call_seconds
+        return tool_reply(await self._request(self._client.call_tool(name, arguments, None, report), seconds))
+
+    async def get_prompt(self, name: str, arguments: dict[str, str]) -> str:
+        prompt = await self._request(self._client.get_prompt(name, arguments), self._call_seconds)
+        return blocks_text(message.content for message in prompt.messages)
+
+    async def read_resource(self, uri: str) -> str:
+        return blocks_text((await self._request(self._client.read_resource(uri), self._call_seconds)).contents)
+
+    async def _request(self, request: Coroutine[Any, Any, Answer], seconds: float) -> Answer:
+        # In a task of its own, since a cancelled request first tells the server so, and the server may be stuck.
+        task = asyncio.create_task(request)
+        self._requests.add(task)
+        task.add_done_callback(self._forget)
+        try:
+            async with asyncio.timeout(seconds or None):
+                return await asyncio.shield(task)
+        except TimeoutError:
+            raise ExplainedError(f"{self._plugin.name} gave no answer in {seconds:g} s.") from None
+        except Exception as error:
+            if isinstance(error, SessionNotFoundError):
+                self._end()
+            raise ExplainedError(f"{self._plugin.name}: {explain(error)}") from error
+        finally:
+            task.cancel()
+
+    def _forget(self, task: asyncio.Task[Any]) -> None:
+        self._requests.remove(task)
+        if not task.cancelled():
+            task.exception()  # or asyncio would print the failure of an abandoned request
+
+    async def _list_everything(self) -> Offer:
+        client, offered = self._client, self._client.server_capabilities
+        tools = await _collect(client.list_tools, "tools") if offered.tools else []
+        prompts = await self._optional(client.list_prompts, "prompts") if offered.prompts else []
+        resources = await self._optional(client.list_resources, "resources") if offered.resources else []
+        return Offer(
+            client.instructions or "",
+            by_qualified_name(self._plugin.name, {tool.name: _remote_tool(tool) for tool in tools}),
+            by_qualified_name(self._plugin.name, {prompt.name: _remote_prompt(prompt) for prompt in prompts}),
+            tuple(sorted({resource.uri for resource in resources})),
+        )
+
+    async def _optional(self, list_page: Callable[..., Awaitable[Any]], kind: str) -> list[Any]:
+        """A list whose failure should not cost the server's tools."""
+        try:
+            async with asyncio.timeout(_OPTIONAL_LIST_SECONDS):
+                return await _collect(list_page, kind)
+        except (MCPError, ValueError, TimeoutError) as error:
+            self._log.note(f"[listing {kind} failed: {explain(error)}]")
+            return []
+
+    async def _listen(self) -> None:
+        """Since protocol 2026-07-28, a server tells of changes only while it is asked to."""
+        with suppress(MCPError):
+            while True:
+                with suppress(SubscriptionLost):
+                    async with self._client.listen(
+                        tools_list_changed=True, prompts_list_changed=True, resources_list_changed=True
+                    ) as changes:
+                        if not changes.honored.model_dump(exclude_none=True):
+                            return
+                        async for _ in changes:
+                            self._changed.set()
+                self._changed.set()
+                await asyncio.sleep(_RELISTEN_SECONDS)
+
+    async def _on_message(self, message: object) -> None:
+        if isinstance(message, _LIST_CHANGED):
+            self._changed.set()
+        elif isinstance(message, types.LoggingMessageNotification):
+            self._log.note(f"{message.params.level}: {message.params.data}")
+        elif isinstance(message, Exception):
+            self._log.note(f"[{explain(message)}]")
+
+    def _end(self) -> None:
+        self._ended = True
+        self._changed.set()
+
+
+async def _repair_tool_lists(message: Any, call_next: Any) -> Any:
+    result = await call_next(message)
+    if message.method == "tools/list":
+        return {**result, "tools": list(filter(None, map(repair_tool, result.get("tools") or ())))}
+    return result
+
+
+async def _collect(list_page: Callable[..., Awaitable[Any]], kind: str) -> list[Any]:
+    """Every page of a list, until a cursor comes round again or there are `MAX_LISTED` items."""
+    items: list[Any] = []
+    cursor: str | None = None
+    seen: set[str | None] = set()
+    while cursor not in seen and max(len(items), len(seen)) < MAX_LISTED:
+        seen.add(cursor)
+        page = await list_page(cursor=cursor)
+        items += getattr(page, kind)
+        cursor = page.next_cursor or None
+    return items
+
+
+def _remote_tool(tool: types.Tool) -> RemoteTool:
+    read_only = bool(tool.annotations and tool.annotations.read_only_hint)
+    return RemoteTool(tool.name, tool.description or "", tool.input_schema, read_only)
+
+
+def _remote_prompt(prompt: types.Prompt) -> RemotePrompt:
+    arguments = prompt.arguments or []
+    required = tuple(argument.name for argument in arguments if argument.required)
+    return RemotePrompt(prompt.name, prompt.description or "", tuple(each.name for each in arguments), required)

@@ -1,0 +1,53 @@
+"""Servers' JSON Schemas, which are often malformed: a bad one costs only its own argument check."""
+
+from typing import Any, cast
+
+from jsonschema import Draft202012Validator
+from jsonschema.exceptions import best_match
+from jsonschema.validators import extend, validator_for
+from referencing import Registry
+
+
+def repair_tool(entry: object) -> dict[str, Any] | None:
+    """The parts of a listed tool that we use, in a form that `mcp` accepts. It refuses a whole list for one flaw."""
+    tool = _only(dict, entry)
+    if not (name := _only(str, tool.get("name"))):
+        return None
+    schema = _only(dict, tool.get("inputSchema"))
+    properties = _only(dict, schema.get("properties"))
+    required = {field for field in _only(list, schema.get("required")) if isinstance(field, str)}
+    repaired = {
+        **schema,
+        "$schema": _only(str, schema.get("$schema")) or Draft202012Validator.META_SCHEMA["$id"],
+        "type": "object",
+        "properties": {key: field if isinstance(field, dict | bool) else {} for key, field in properties.items()},
+        "required": sorted(required),
+    }
+    return {
+        "name": name,
+        "description": _only(str, tool.get("description")),
+        "inputSchema": repaired,
+        "annotations": {"readOnlyHint": _only(dict, tool.get("annotations")).get("readOnlyHint") is True},
+    }
+
+
+def argument_problem(schema: dict[str, Any], arguments: dict[str, Any]) -> str:
+    """What is wrong with `arguments`, or "". Where the schema cannot tell, the server is left to judge."""
+    try:
+        dialect = validator_for(schema, default=Draft202012Validator)
+        dialect.check_schema(schema, format_checker=None)
+        # Patterns are ECMAScript's, which Python reads differently. The empty registry keeps `$ref` off the network.
+        validator: Any = extend(dialect, {"pattern": _ignore})(schema, registry=Registry())
+        error: Any = best_match(validator.iter_errors(arguments))
+    except Exception:
+        return ""
+    return f"{error.json_path}: {error.message[:300]}" if error else ""
+
+
+def _ignore(*_: object) -> None:
+    return None
+
+
+def _only(kind: type, value: object) -> Any:
+    """`value` if it is a `kind`, otherwise an empty one."""
+    return cast("Any", value if isinstance(value, kind) else kind())

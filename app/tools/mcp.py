@@ -1,0 +1,84 @@
+"""The one tool behind which every MCP server's tools sit, so that no server can change the sealed tool list."""
+
+import asyncio
+import json
+from difflib import get_close_matches
+from typing import Any
+
+from ..errors import ExplainedError
+from ..mcp.catalogue import details, schema_text, summary
+from ..mcp.offer import RemoteTool, Reply, qualify
+from ..mcp.server import Server
+from ..safety.request import Request
+from .base import Result, Tool
+from .context import ToolContext
+from .output import cut_output
+
+
+class Mcp(Tool, frozen=True):
+    """Call an MCP tool, mcp__server__name, from the catalogue notes. describe gives its schema instead, or searches
+    with tool="mcp__server WORDS"."""
+
+    tool_name = "mcp"
+    tool: str
+    arguments: dict[str, Any] = {}
+    describe: bool = False
+
+    def label(self) -> str:
+        return f"describe {self.tool}" if self.describe else self.tool
+
+    def only_reads(self, context: ToolContext) -> bool:
+        server = context.mcp.owner(self.tool)
+        tool = server.offer.tools.get(self.tool) if server else None
+        return self.describe or (tool is not None and tool.read_only)
+
+    async def run(self, context: ToolContext) -> Result:
+        name, *words = self.tool.split() or [""]
+        server = context.mcp.owner(name)
+        if server is None:
+            servers = ", ".join(qualify(status.name) for status in context.mcp.servers())
+            raise ExplainedError(f"No MCP server has {self.tool}. Servers: {servers or 'none'}.")
+        if self.describe or name not in server.offer.tools:
+            await context.host.permit(Request(name, "read"))
+        if name not in server.offer.tools:
+            await server.refresh()
+        if self.describe:
+            return cut_output(_describe(server, name, words))
+        if self.tool not in server.offer.tools:
+            raise ExplainedError(f"There is no {self.tool}. {_suggestion(server, name)}")
+        return await self._call(server, server.offer.tools[name], context)
+
+    async def _call(self, server: Server, tool: RemoteTool, context: ToolContext) -> Result:
+        from ..mcp.schemas import argument_problem
+
+        if problem := await asyncio.to_thread(argument_problem, tool.schema, self.arguments):
+            return cut_output(f"Wrong arguments: {problem}\nSchema: {schema_text(tool)}", failed=True)
+        # readOnlyHint never skips approval: servers run outside the sandbox, where a read can reach any file or host.
+        detail = json.dumps(self.arguments, ensure_ascii=False, indent=2)
+        await context.host.permit(Request(self.tool, "fetch" if tool.read_only else "write"), detail=detail)
+        if not tool.read_only:
+            await context.host.before_change()
+        connection = await server.connection()
+        return _result(await connection.call_tool(tool.name, self.arguments, context.host.show_output), context)
+
+
+def _describe(server: Server, name: str, words: list[str]) -> str:
+    tools = server.offer.tools
+    if name in tools:
+        return details(name, tools[name])
+    lines = [
+        summary(key, tool)
+        for key, tool in tools.items()
+        if key.startswith(name) and all(word.lower() in f"{key} {tool.description}".lower() for word in words)
+    ]
+    return "\n".join(lines) or f"No tool matches. {_suggestion(server, name)}"
+
+
+def _suggestion(server: Server, name: str) -> str:
+    own_names = {key.removeprefix(server.prefix): key for key in server.offer.tools}
+    near = [own_names[match] for match in get_close_matches(name.removeprefix(server.prefix), own_names)]
+    return f"Nearest: {', '.join(near)}." if near else f'List them with describe, tool="{server.prefix}".'
+
+
+def _result(reply: Reply, context: ToolContext) -> Result:
+    return cut_output(reply.text or "(no output)", failed=reply.failed)

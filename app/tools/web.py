@@ -1,0 +1,60 @@
+"""`web_fetch`: who may be asked for a page. app/tools/fetch/ holds the parts, which are slow to import."""
+
+import asyncio
+from importlib import import_module
+
+from ..errors import ExplainedError
+from ..safety.request import Request
+from .base import Result, Tool
+from .context import Host, ToolContext
+from .fetch.address import Address, is_public, literal_address, resolve
+from .output import cut_output
+
+MAX_REDIRECTS = 5
+
+
+class WebFetch(Tool, frozen=True):
+    """Fetch an http(s) page as Markdown."""
+
+    tool_name = "web_fetch"
+    url: str
+
+    def label(self) -> str:
+        return self.url
+
+    def only_reads(self, context: ToolContext) -> bool:
+        return True
+
+    async def run(self, context: ToolContext) -> Result:
+        await asyncio.to_thread(import_module, ".fetch.page", __package__)
+        from .fetch.download import download, parse_url
+        from .fetch.page import page_text
+
+        url = first = parse_url(self.url)
+        cleared: dict[bytes, list[Address]] = {}
+        for _ in range(MAX_REDIRECTS + 1):
+            if url.netloc not in cleared:
+                cleared[url.netloc] = await self._clear(str(url), url.raw_host.decode(), context.host)
+            response = await download(url, cleared[url.netloc])
+            if not response.location:
+                break
+            url = parse_url(response.location, base=url)
+        else:
+            raise ExplainedError(f"{first} redirects more than {MAX_REDIRECTS} times.")
+        text = await page_text(response, str(url))
+        if response.failure:
+            raise ExplainedError(f"{url}: {response.failure}\n{text[:500]}".strip())
+        return cut_output(("" if url == first else f"[redirected to {url}]\n") + (text or "(the page has no text)"))
+
+    async def _clear(self, url: str, name: str, host: Host) -> list[Address]:
+        """The addresses of a host that may be reached. Leave comes before the look-up, which itself tells the name."""
+        if literal := literal_address(name):
+            addresses = [literal]
+        else:
+            await host.permit(Request(self.tool_name, "fetch", url))
+            addresses = await resolve(name)
+        if private := [address for address in addresses if not is_public(address)]:
+            await host.permit(Request(self.tool_name, "fetch", url, caution=f"{private[0]} is not a public address"))
+        elif literal:
+            await host.permit(Request(self.tool_name, "fetch", url))
+        return addresses
