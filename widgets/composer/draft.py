@@ -1,0 +1,76 @@
+"""The text of a message being written: a prompt mark, folded pastes, and nothing hidden."""
+
+from rich.segment import Segment
+from rich.text import Text
+from textual import events
+from textual.strip import Strip
+from textual.widgets import TextArea
+from textual.widgets.text_area import Edit, EditResult
+
+from ..plain import visible_in_place
+from .pastes import Pastes, with_plain_line_ends
+
+_PROMPT = "› "
+# TextArea takes longer over every key the more it holds.
+_LONGEST_UNFOLDED = 20_000
+
+
+class DraftArea(TextArea):
+    COMPONENT_CLASSES = {"composer--prompt", "composer--paste"}  # noqa: RUF012
+
+    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
+        self._pastes = Pastes()
+        super().__init__(id=id, classes=classes, highlight_cursor_line=False, placeholder="Ask, or give a task")
+        self.cursor_blink = False
+        self.match_cursor_bracket = False
+
+    @property
+    def draft(self) -> str:
+        """The whole text, with pastes expanded. Setting it can be undone."""
+        return self._pastes.expand(self.text)
+
+    @draft.setter
+    def draft(self, text: str) -> None:
+        text = with_plain_line_ends(text)
+        self._set_text(self._pastes.fold(text) if len(text) > _LONGEST_UNFOLDED else text)
+
+    @property
+    def gutter_width(self) -> int:
+        return len(_PROMPT)
+
+    def action_unfold(self) -> None:
+        if self.draft != self.text:
+            self._set_text(self.draft)
+
+    def edit(self, edit: Edit) -> EditResult:
+        """A paste's label is deleted whole or not at all, since a damaged one would lose its text."""
+        (top_row, top), (bottom_row, bottom) = edit.top, edit.bottom
+        if bottom_row < self.document.line_count:
+            end = bottom_row, self._pastes.around(self.document[bottom_row], bottom)[1]
+            start = top_row, self._pastes.around(self.document[top_row], top)[0]
+            edit.from_location, edit.to_location = (end if edit.top == edit.bottom else start), end
+        return super().edit(edit)
+
+    def get_line(self, line_index: int) -> Text:
+        source = self.document[line_index]
+        line = Text(visible_in_place(source), end="", no_wrap=True)
+        for start, end in self._pastes.spans(source):
+            line.stylize(self.get_component_rich_style("composer--paste"), start, end)
+        return line
+
+    def render_line(self, y: int) -> Strip:
+        mark = _PROMPT if y + self.scroll_offset.y == 0 else " " * len(_PROMPT)
+        return Strip([Segment(mark, self.get_component_rich_style("composer--prompt")), *super().render_line(y)])
+
+    def on_paste(self, event: events.Paste) -> None:
+        event.prevent_default()
+        event.stop()
+        self._type(self._pastes.fold(with_plain_line_ends(event.text)))
+
+    def _type(self, text: str) -> None:
+        self.replace(text, *self.selection, maintain_selection_offset=False)
+
+    def _set_text(self, text: str) -> None:
+        self.history.checkpoint()
+        self.replace(text, (0, 0), self.document.end, maintain_selection_offset=False)
+        self.history.checkpoint()

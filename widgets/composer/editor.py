@@ -1,0 +1,246 @@
+"""The composer: where the person writes, recalls and completes a message."""
+
+from asyncio import to_thread
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import ClassVar
+
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.message import Message
+from textual.timer import Timer
+
+from .completion import Choice, Completions, Word, word_before
+from .draft import DraftArea
+from .history import History
+from .popup import Popup
+
+_LEFT_TO_THE_APP = {"cursor_page_up", "cursor_page_down", "page_up", "page_down", "select_line", "select_all"}
+# Nobody types two keys this close together: they are a paste from a terminal that does not bracket them.
+_BURST_SECONDS = 0.008
+_BURST_WAIT_SECONDS = 0.05
+
+
+class Composer(DraftArea):
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("enter", "send", "Send", show=False),
+        Binding("ctrl+j,shift+enter", "newline", "New line", show=False),
+        Binding("up", "up", "Earlier message, or take back a queued one", show=False),
+        Binding("down", "down", "Later message", show=False),
+        Binding("ctrl+r", "search_history", "Search earlier messages", show=False),
+        Binding("tab", "accept", "Complete a /command or @file", show=False),
+        Binding("escape", "dismiss", "Close the list of completions", show=False),
+        Binding("ctrl+o", "unfold", "Unfold pasted text", show=False),
+        Binding("ctrl+g", "edit_outside", "Edit the draft in $EDITOR", show=False),
+    ]
+
+    @dataclass
+    class Submitted(Message):
+        text: str
+
+    @dataclass
+    class EditorWanted(Message):
+        """Answer by setting `draft`."""
+
+        text: str
+
+    class ReferencesWanted(Message):
+        """An `@` word was begun. Answer with `set_references`."""
+
+    class TakeBackWanted(Message):
+        """Up was pressed on an empty draft while `has_queued`. Answer by setting `draft`."""
+
+    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
+        super().__init__(id=id, classes=classes)
+        self.has_queued = False
+        self._sent = History()
+        self._completions = Completions()
+        self._references: list[str] = []
+        self._popup: Popup | None = None
+        self._word: Word | None = None
+        self._dismissed: Word | None = None
+        self._before_search: str | None = None  # the draft's text, while history is being searched
+        self._last_key_time = 0.0
+        self._held_enter: Timer | None = None
+        self._in_paste = False
+
+    def set_history(self, messages: Iterable[str]) -> None:
+        """Oldest first."""
+        self._sent = History(messages)
+
+    def set_commands(self, commands: Iterable[tuple[str, str]]) -> None:
+        """Names and descriptions, in the order in which to list them."""
+        self._completions.set_commands(commands)
+
+    def set_references(self, references: list[str]) -> None:
+        if references != self._references:
+            self._references = list(references)
+            self.run_worker(self._index_references, group="references", exclusive=True)
+
+    def shelve(self) -> None:
+        """Empty the draft into the history, from where Up brings it back."""
+        self.action_dismiss()
+        self._sent.add(self.draft)
+        self.draft = ""
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action in ("accept", "dismiss"):
+            return self._popup is not None and self._popup.display
+        return action not in _LEFT_TO_THE_APP
+
+    def action_send(self) -> None:
+        choice = self._choice()
+        typed_in_full = choice and self._word and choice.label.removeprefix("/") == self._word.query
+        if self._before_search is not None or (choice and not typed_in_full):
+            self.action_accept()
+        elif (text := self.draft).strip():
+            self.shelve()
+            self.post_message(self.Submitted(text))
+
+    def action_newline(self) -> None:
+        self._type("\n")
+
+    def action_up(self) -> None:
+        if self._popup and self._choice():
+            self._popup.action_cursor_up()
+        elif self.has_queued and not self.text:
+            self.post_message(self.TakeBackWanted())
+        elif not (self.navigator.is_first_wrapped_line(self.cursor_location) and self._recall(1)):
+            self.action_cursor_up()
+
+    def action_down(self) -> None:
+        if self._popup and self._choice():
+            self._popup.action_cursor_down()
+        elif not (self.navigator.is_last_wrapped_line(self.cursor_location) and self._recall(-1)):
+            self.action_cursor_down()
+
+    def action_search_history(self) -> None:
+        if self._before_search is None:
+            self._before_search = self.text
+            self._set_text("")
+            self._offer()
+        else:
+            self.action_down()
+
+    def action_accept(self) -> None:
+        choice = self._choice()
+        if choice and self._before_search is not None:
+            self.shelve()
+            self._show_recalled(choice.text)
+        elif choice and self._word:
+            start = self.cursor_location[0], self._word.start
+            self.replace(choice.text, start, self.cursor_location, maintain_selection_offset=False)
+            self._offer()
+
+    def action_dismiss(self) -> None:
+        if self._before_search is not None:
+            self._set_text(self._before_search)
+            self._before_search = None
+        self._dismissed = self._word_at_cursor()
+        self._offer()
+
+    def action_edit_outside(self) -> None:
+        self.action_dismiss()
+        self.post_message(self.EditorWanted(self.draft))
+
+    async def on_key(self, event: events.Key) -> None:
+        """Run bindings here: left to the app, they would act after any letters typed just behind them."""
+        if self._joins_paste(event):
+            event.stop().prevent_default()
+        elif not event.is_printable:
+            self._follow_cursor()
+            active = self.screen.active_bindings.get(event.key)
+            if active and active.node is self and await self.app.run_action(active.binding.action, self):
+                event.stop().prevent_default()
+
+    def on_text_area_changed(self) -> None:
+        self._follow_cursor()
+
+    def on_text_area_selection_changed(self) -> None:
+        self._follow_cursor()
+
+    def on_blur(self) -> None:
+        if self.app.app_focus:
+            self.action_dismiss()
+
+    def on_resize(self) -> None:
+        if self._popup and self._popup.display:
+            self._popup.sit_above(self.region)
+
+    def _joins_paste(self, event: events.Key) -> bool:
+        """Take Enter and Tab as text when they are in the middle of a burst of keys."""
+        in_burst = event.time - self._last_key_time < _BURST_SECONDS
+        self._last_key_time = event.time
+        self._in_paste &= in_burst
+        if self._held_enter:
+            self._in_paste = in_burst and (event.is_printable or event.key in ("enter", "tab"))
+            self._release_enter()
+        if self._in_paste and event.key in ("enter", "tab"):
+            self._type("\n" if event.key == "enter" else "\t")
+            return True
+        if in_burst and event.key == "enter":
+            self._held_enter = self.set_timer(_BURST_WAIT_SECONDS, lambda: self.call_later(self._release_enter))
+            return True
+        return False
+
+    def _release_enter(self) -> None:
+        if self._held_enter:
+            self._held_enter.stop()
+            self._held_enter = None
+            self._follow_cursor()
+            (self.action_newline if self._in_paste else self.action_send)()
+
+    def _recall(self, older: int) -> bool:
+        text = self._sent.step(older, self.draft) if self._before_search is None else None
+        if text is not None:
+            self._show_recalled(text)
+        return text is not None
+
+    def _show_recalled(self, text: str) -> None:
+        self.draft = text
+        self.action_dismiss()
+
+    def _choice(self) -> Choice | None:
+        return self._popup.choice if self._popup else None
+
+    def _word_at_cursor(self) -> Word | None:
+        if self._before_search is not None:
+            return Word("history", 0, self.text)
+        row, column = self.cursor_location
+        return word_before(self.document[row][:column], first_line=row == 0)
+
+    def _follow_cursor(self) -> None:
+        if self._word_at_cursor() != self._word:
+            self._offer()
+
+    def _offer(self) -> None:
+        """Show the choices for the word at the cursor, or hide the list."""
+        before, word = self._word, self._word_at_cursor()
+        self._word = word
+        if word != self._dismissed:
+            self._dismissed = None
+        if word and word.kind == "reference" and (before is None or before[:2] != word[:2]):
+            self.post_message(self.ReferencesWanted())
+        choices = self._choices(word) if word and not self._dismissed else []
+        if word and (choices or word.kind == "history"):
+            popup = self._mounted_popup()
+            popup.offer(word, choices)
+            popup.sit_above(self.region)
+        elif self._popup:
+            self._popup.display = False
+
+    def _choices(self, word: Word) -> list[Choice]:
+        if word.kind == "history":
+            return [Choice(text, text) for text in self._sent.find(word.query)]
+        return self._completions.choices(word)
+
+    def _mounted_popup(self) -> Popup:
+        if self._popup is None:
+            self._popup = Popup(on_chosen=self.action_accept)
+            self.screen.mount(self._popup)
+        return self._popup
+
+    async def _index_references(self) -> None:
+        await to_thread(self._completions.set_references, self._references)
+        if self._word and self._word.kind == "reference":
+            self._offer()

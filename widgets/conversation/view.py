@@ -1,0 +1,289 @@
+"""The conversation pane: one widget that draws only the lines in view, however long the session is."""
+
+from bisect import bisect_left, bisect_right
+from itertools import takewhile
+from typing import Any, ClassVar
+
+from rich.text import Text
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.geometry import Region, Size
+from textual.scroll_view import ScrollView
+from textual.selection import Selection
+from textual.strip import Strip
+
+from .blocks import Fold, Plain
+from .paint import ROLES, Line, Mark, Painter, selection_line, selection_place
+from .rows import BLANK, Row, indent, wrap
+from .search import Search
+from .transcript import Transcript
+from .viewport import Place, Viewport
+
+_FRAME_SECONDS = 1 / 20
+_WELCOME = Text.assemble(
+    ("What shall we work on?\n\n", "strong"),
+    ("Type a request below and press Enter.\n\n", "muted"),
+    *(("@", "prompt"), ("  attaches a file or folder\n", "muted")),
+    *(("/", "prompt"), ("  lists the commands", "muted")),
+)
+
+
+class Conversation(ScrollView, can_focus=True):
+    """Follows the stream until the person scrolls away, and again once they return to the end."""
+
+    BORDER_TITLE = "Conversation"
+    COMPONENT_CLASSES: ClassVar[set[str]] = {f"conversation--{role}" for role in ROLES}
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("home", "scroll_home", "Go to the start", show=False),
+        Binding("end", "follow", "Go to the end and follow it", show=False),
+        Binding("left_square_bracket", "jump_turn(-1)", "Previous turn", show=False),
+        Binding("right_square_bracket", "jump_turn(1)", "Next turn", show=False),
+        Binding("n", "next_match(-1)", "Earlier match", show=False),
+        Binding("N", "next_match(1)", "Later match", show=False),
+        Binding("t", "toggle_reasoning", "Fold or unfold reasoning", show=False),
+    ]
+
+    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
+        super().__init__(id=id, classes=classes)
+        self.auto_links = False
+        self._transcript = Transcript()
+        self._viewport = Viewport(self._transcript.blocks)
+        self._search: Search | None = None
+        self._painter: Painter | None = None
+        self._lines: list[Line] = []
+        self._strips: dict[Place, Strip] = {}
+        self._frame_due = False
+
+    @property
+    def following(self) -> bool:
+        return self._viewport.following
+
+    def add_person(self, text: str, steering: bool = False) -> None:
+        self._viewport.following |= not steering
+        self._changing().add_person(text, steering)
+
+    def stream_reasoning(self, text: str) -> None:
+        self._changing().stream_reasoning(text)
+
+    def stream_text(self, text: str) -> None:
+        self._changing().stream_text(text)
+
+    def end_reply(self, thought_seconds: float = 0.0, kept: bool = True) -> None:
+        self._changing().end_reply(thought_seconds, kept)
+
+    def add_notice(self, text: str, level: str = "info") -> None:
+        self._changing().add_notice(text, level)
+
+    def add_call(self, text: str) -> None:
+        self._changing().add_call(text)
+
+    def add_cost_line(self, text: str) -> None:
+        self._changing().add_cost_line(text)
+
+    def add_marker(self, text: str, folded_body: str = "") -> None:
+        self._changing().add_marker(text, folded_body)
+
+    def clear(self) -> None:
+        self._transcript = Transcript()
+        self._viewport = Viewport(self._transcript.blocks)
+        self._search = None
+        self._draw()
+
+    def last_answer(self) -> str:
+        return self._transcript.last_answer()
+
+    def code_blocks(self) -> list[str]:
+        """The code of the latest answer that has any."""
+        return self._transcript.code_blocks()
+
+    def as_markdown(self) -> str:
+        """Everything but the model's reasoning."""
+        return self._transcript.as_markdown()
+
+    def follow(self) -> None:
+        self._viewport.following = True
+        self._draw()
+
+    def jump_turn(self, step: int) -> None:
+        """Bring the start of the previous (-1) or next (1) turn to the top."""
+        self._draw()
+        viewport, turns = self._viewport, self._transcript.turns
+        # A turn is shown from the row after its gap.
+        starts = [Place(block, min(block, 1)) for block in turns]
+        number = bisect_left(starts, viewport.top) - 1 if step < 0 else bisect_right(starts, viewport.top)
+        if number >= len(starts):
+            viewport.following = True
+        else:
+            viewport.go_to(starts[number] if number >= 0 else Place(0, 0))
+        self._draw()
+
+    def toggle_reasoning(self) -> None:
+        self._transcript.toggle_reasoning()
+        self._viewport.guess_again()
+        self._draw()
+
+    def search(self, query: str) -> tuple[int, int]:
+        """Mark every match and show the nearest. Returns its number and the total. An empty query ends the search."""
+        self._draw()
+        blocks = self._transcript.blocks
+        near = self._lines[-1].place.block if self._lines else len(blocks) - 1
+        self._search = Search(query, blocks, near) if query else None
+        return self._show_match()
+
+    def next_match(self, step: int) -> tuple[int, int]:
+        """Go to a later (1) or earlier (-1) match, round the ends."""
+        if self._search:
+            self._search.step(step)
+        return self._show_match()
+
+    action_follow = follow
+    action_jump_turn = jump_turn
+    action_next_match = next_match
+    action_toggle_reasoning = toggle_reasoning
+
+    def render_line(self, y: int) -> Strip:
+        if self._painter is None:
+            styles = {role: self.get_component_rich_style(f"conversation--{role}", partial=True) for role in ROLES}
+            self._painter = Painter(self.rich_style, styles, self._viewport.width)
+            self._strips.clear()
+        if y >= len(self._lines):
+            return self._painter.blank
+        line = self._lines[y]
+        if line.place not in self._strips:
+            self._strips[line.place] = self._painter.paint(line)
+        return self._strips[line.place]
+
+    def get_selection(self, selection: Selection) -> tuple[str, str]:
+        """Wrapped rows are joined again, so copied code and commands are whole."""
+        rows = self._viewport.rows_from(selection_place(selection.start) if selection.start else Place(0, 0))
+        parts: list[str] = []
+        for place, row in takewhile(lambda item: selection.get_span(selection_line(item[0])), rows):
+            for _, start, end in _selected(selection, place, row):
+                parts += row.body.plain[start:end], row.ending
+        return "".join(parts[:-1]), "\n"
+
+    def selection_updated(self, selection: Selection | None) -> None:
+        self._draw()
+
+    def text_select_all(self) -> None:
+        """A double click selects the block under the pointer: all of a long session would take seconds to copy."""
+
+    def scroll_to(self, x: float | None = None, y: float | None = None, **options: Any) -> None:  # pyright: ignore[reportIncompatibleMethodOverride]
+        # An animation would aim at a line number, and those change as heights are corrected on the way.
+        super().scroll_to(x, y, **{**options, "animate": False})
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        if self._transcript.blocks and self._viewport.height == self.size.height:
+            self._viewport.go_to_line(round(new_value))
+        self._draw()
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._painter = None
+
+    def on_resize(self) -> None:
+        self._draw()
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        if offset is None or offset.y >= len(self._lines) or not self._transcript.blocks:
+            return
+        block = self._transcript.blocks[self._lines[offset.y].place.block]
+        if isinstance(block, Fold):
+            block.is_open = not block.is_open
+            self._viewport.guess_again()
+            self._viewport.go_to(self._viewport.top)
+            self._draw()
+
+    def _changing(self) -> Transcript:
+        """The transcript, with a frame booked to show the change. Any number of changes share one frame."""
+        if not self._frame_due and self.is_mounted:
+            self._frame_due = True
+            self.set_timer(_FRAME_SECONDS, self._draw_frame)
+        return self._transcript
+
+    def _draw_frame(self) -> None:
+        self._frame_due = False
+        self._draw()
+
+    def _draw(self) -> None:
+        """Work out the lines in view, and repaint those that differ."""
+        width, height = self.scrollable_content_region.size
+        if not width or not height:
+            return
+        if width != self._viewport.width:
+            self._painter = None
+            if self.text_selection:
+                self.screen.clear_selection()
+        self._viewport.resize(width, height)
+        rows = self._viewport.in_view() if self._transcript.blocks else _welcome(width, height)
+        before, self._lines = self._lines, self._marked(rows)
+        self._strips = {
+            line.place: self._strips[line.place]
+            for line in _unchanged(before, self._lines)
+            if line.place in self._strips
+        }
+        changed = [y for y in range(height) if before[y : y + 1] != self._lines[y : y + 1]]
+        if changed:
+            self.refresh(Region(0, changed[0], width, changed[-1] - changed[0] + 1))
+        self._show_position()
+
+    def _marked(self, rows: list[tuple[Place, Row]]) -> list[Line]:
+        selection, lines = self.text_selection, list[Line]()
+        matches: dict[int, list[list[Mark]]] = {}
+        for place, row in rows:
+            marks = _selected(selection, place, row) if selection else []
+            if self._search and self._search.total:
+                if place.block not in matches:
+                    matches[place.block] = self._search.marks(place.block, self._viewport.rows(place.block))
+                marks = matches[place.block][place.row] + marks
+            lines.append(Line(place, row, tuple(marks)))
+        return lines
+
+    def _show_position(self) -> None:
+        # Assigning to these reactives would lay the whole screen out again for every line that streams in.
+        viewport, bar = self._viewport, self.vertical_scrollbar
+        total, top = viewport.total_lines, viewport.top_line
+        self.set_reactive(Conversation.virtual_size, Size(viewport.width, total))
+        self.set_reactive(Conversation.scroll_y, top)
+        self.set_reactive(Conversation.scroll_target_y, top)
+        bar.window_virtual_size, bar.position = total, top
+        notes = [self._search.summary] if self._search else []
+        subtitle = " · ".join(notes if viewport.following else [*notes, "↓ more below"])
+        if subtitle != (self.border_subtitle or ""):
+            self.border_subtitle = subtitle
+
+    def _show_match(self) -> tuple[int, int]:
+        search, viewport = self._search, self._viewport
+        if search is None or not search.total:
+            self._draw()
+            return 0, 0
+        block = self._transcript.blocks[search.block]
+        if isinstance(block, Plain) and block.fold and not block.fold.is_open:
+            block.fold.is_open = True
+            viewport.guess_again()
+        place = Place(search.block, search.current_row(viewport.rows(search.block)))
+        if place not in dict(viewport.in_view()):
+            viewport.go_to(viewport.moved(place, -viewport.height // 2))
+        self._draw()
+        return search.current + 1, search.total
+
+
+def _unchanged(before: list[Line], after: list[Line]) -> list[Line]:
+    earlier = {line.place: line for line in before}
+    return [line for line in after if earlier.get(line.place) == line]
+
+
+def _selected(selection: Selection, place: Place, row: Row) -> list[Mark]:
+    span = selection.get_span(selection_line(place))
+    if span is None:
+        return []
+    start, end = (max(0, column - len(row.margin)) for column in span)
+    return [("selected", start, len(row.body) if span[1] == -1 else end)]
+
+
+def _welcome(width: int, height: int) -> list[tuple[Place, Row]]:
+    rows = wrap(_WELCOME, width)
+    left = (width - max(row.body.cell_len for row in rows)) // 2
+    rows = [BLANK] * ((height - len(rows)) // 2) + indent(rows, " " * left)
+    return [(Place(0, number), row) for number, row in enumerate(rows)]
