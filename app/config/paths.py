@@ -4,7 +4,12 @@ import hashlib
 import os
 from pathlib import Path
 
+from .schema import Settings
+
 APP_NAME = "reasonix-tui"
+PROJECT_SETTINGS = "reasonix.toml"
+PROJECT_SERVERS = ".mcp.json"
+SKILL_FOLDERS = (".reasonix/skills", ".agents/skills", ".agent/skills", ".claude/skills")
 
 
 def config_dir() -> Path:
@@ -16,10 +21,60 @@ def data_dir() -> Path:
     return _xdg("XDG_DATA_HOME", ".local/share") / APP_NAME
 
 
+def config_file() -> Path:
+    return config_dir() / "config.toml"
+
+
+def keys_file() -> Path:
+    return config_dir() / ".env"
+
+
+def project_config_file(workspace: Path) -> Path:
+    """The person's own settings for one workspace, such as the rules that "always" saved."""
+    return config_dir() / "projects" / f"{_slug(workspace)}.toml"
+
+
+def trust_file(workspace: Path) -> Path:
+    return config_dir() / "projects" / f"{_slug(workspace)}.trust"
+
+
 def project_dir(workspace: Path) -> Path:
     """One workspace's sessions, facts and snapshots."""
-    digest = hashlib.sha256(os.fsencode(workspace)).hexdigest()[:12]
-    return data_dir() / "projects" / f"{workspace.name[:40]}-{digest}"
+    return data_dir() / "projects" / _slug(workspace)
+
+
+def facts_dir(workspace: Path) -> Path:
+    return project_dir(workspace) / "memory"
+
+
+def personal_skill_dirs() -> list[Path]:
+    return [config_dir() / "skills", *(Path.home() / folder for folder in SKILL_FOLDERS)]
+
+
+def readable_dirs(settings: Settings) -> tuple[Path, ...]:
+    """Facts and skills, which file tools may read although they lie outside the workspace or in our own folders.
+
+    A skill that the person linked into one of their skill folders counts. No link inside the workspace does.
+    """
+    named = [path for path in map(Path, settings.skills.paths) if not path.is_relative_to(settings.workspace)]
+    roots = named + personal_skill_dirs()
+    links = [entry for root in roots for entry in root.glob("*") if entry.is_symlink()]
+    return tuple(real_path(folder) for folder in (facts_dir(settings.workspace), *roots, *links))
+
+
+def holds_secrets(relative: Path) -> bool:
+    """Whether a project's file is one that the person's machine put there, which no cloned text may pull in."""
+    name = relative.name.lower()
+    return ".git" in map(str.lower, relative.parts) or (name.startswith(".env") and not name.endswith(".example"))
+
+
+def real_path(path: Path) -> Path:
+    """Resolve links and `..`. Unlike `Path.resolve`, this raises nothing for a loop of links."""
+    return Path(os.path.realpath(path))
+
+
+def _slug(workspace: Path) -> str:
+    return f"{workspace.name[:40]}-{hashlib.sha256(os.fsencode(workspace)).hexdigest()[:12]}"
 
 
 def _xdg(variable: str, default: str) -> Path:

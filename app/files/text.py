@@ -1,21 +1,45 @@
 """Text from files that people write: settings, instructions, commands."""
 
+import stat
 from pathlib import Path
 
 import webencodings  # pyright: ignore[reportMissingTypeStubs]
 
 from ..errors import ExplainedError
 
+MAX_BYTES = 1_000_000
+
 
 def read_text(path: Path) -> str:
     """Return the file's text with `\\n` line ends. It is UTF-8 unless a BOM says otherwise."""
+    return decode_text(read_bytes(path), path)
+
+
+def read_bytes(path: Path) -> bytes:
+    """Refuse at once what is too large, or would block as a pipe or a device does."""
     try:
-        text, _ = webencodings.decode(path.read_bytes(), "utf-8", "strict")
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise ExplainedError(f"{path}: this is not a regular file.")
+        if status.st_size > MAX_BYTES:
+            raise ExplainedError(f"{path}: it is over the limit of {MAX_BYTES:,} bytes. Shorten it.")
+        return path.read_bytes()
+    except OSError as error:
+        raise ExplainedError(f"{path}: {error.strerror}.") from None
+
+
+def decode_text(data: bytes, path: Path) -> str:
+    try:
+        text, _ = webencodings.decode(data, "utf-8", "strict")
     except UnicodeDecodeError as error:
         line = error.object.count(b"\n", 0, error.start) + 1
         raise ExplainedError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
-    except OSError as error:
-        raise ExplainedError(f"{path}: {error.strerror}.") from None
     if "\0" in text:
         raise ExplainedError(f"{path}: it holds NUL bytes, as UTF-16 with no BOM does. Save the file as UTF-8.")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def encode_like(text: str, data: bytes) -> bytes:
+    """Encode text that is to follow `data`, in its encoding and with its line ends."""
+    existing, encoding = webencodings.decode(data, "utf-8")
+    return webencodings.encode(text.replace("\n", "\r\n") if "\r\n" in existing else text, encoding)

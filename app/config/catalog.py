@@ -1,0 +1,55 @@
+"""From a name to a model."""
+
+from contextlib import suppress
+
+from ..errors import ExplainedError
+from .endpoints import Endpoint, list_endpoints
+from .model import Model
+from .schema import Settings
+
+
+def resolve_model(settings: Settings, name: str | None = None, effort: str | None = None) -> Model:
+    """Take a provider, a listed model or `provider/any-model`; with no name, the default."""
+    wanted = name or settings.default_model or "deepseek"
+    endpoints = list_endpoints(settings.providers)
+    found = _find(endpoints, wanted)
+    if found is None:
+        models = ", ".join(model.name for model in list_models(settings))
+        providers = ", ".join(endpoint.entry.name for endpoint in endpoints)
+        untrusted = " This project's own providers wait for `reasonix-tui trust`." if _withholds(settings) else ""
+        raise ExplainedError(
+            f"{'There is no model' if name else 'The setting default_model names no model:'} {wanted!r}. "
+            f"Use one of {models}; or PROVIDER/MODEL with one of {providers}.{untrusted}"
+        )
+    endpoint, model = found
+    if not model:
+        raise ExplainedError(f"Provider {endpoint.entry.name!r} lists no model. Name one: {endpoint.entry.name}/MODEL.")
+    return endpoint.model(model, effort or "", settings.billing.display_currency)
+
+
+def list_models(settings: Settings) -> list[Model]:
+    """Return every listed model that can be used, the person's own first."""
+    models: list[Model] = []
+    for endpoint in list_endpoints(settings.providers):
+        with suppress(ExplainedError):  # `resolve_model` explains it to whoever asks for this provider
+            models += [endpoint.model(name, "", settings.billing.display_currency) for name in endpoint.model_ids]
+    return models
+
+
+def _find(endpoints: list[Endpoint], name: str) -> tuple[Endpoint, str] | None:
+    named = {endpoint.entry.name: endpoint for endpoint in endpoints}
+    if name in named:
+        return named[name], next(iter(named[name].model_ids), "")
+    qualified = [(named[key], name.removeprefix(f"{key}/")) for key in named if name.startswith(f"{key}/")]
+    bare = [(endpoint, name) for endpoint in endpoints]
+    listed = [(endpoint, model) for endpoint, model in qualified + bare if _lists(endpoint, model)]
+    return next(iter(listed + qualified), None)
+
+
+def _lists(endpoint: Endpoint, name: str) -> bool:
+    known = endpoint.preset.find(name)
+    return any(name == listed or (known and known is endpoint.preset.find(listed)) for listed in endpoint.model_ids)
+
+
+def _withholds(settings: Settings) -> bool:
+    return any(line.startswith("providers") for line in settings.withheld)

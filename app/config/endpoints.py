@@ -1,0 +1,149 @@
+"""A `[[providers]]` entry, completed from the preset for its host."""
+
+from urllib.parse import urlsplit
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from ..errors import ExplainedError
+from .model import Dialect, Model
+from .presets import Preset, Protocol, list_presets, protocol_named
+from .prices import Rates, Tariff
+from .schema import CURRENCY_CODES, ModelOverride, Provider
+
+CHAT_PATH = "/chat/completions"
+EFFORT_ALIASES = {"auto": "", "off": "none", "disabled": "none"}
+
+
+class Endpoint(Struct, frozen=True):
+    entry: Provider
+    preset: Preset  # a blank one for an unknown host
+
+    @property
+    def model_ids(self) -> list[str]:
+        """The listed models, the default first."""
+        listed = [name for name in (self.entry.default, self.entry.model, *self.entry.models) if name]
+        return list(dict.fromkeys(listed)) or [model.id for model in self.preset.models]
+
+    @property
+    def key_variable(self) -> str:
+        return self.preset.api_key_env if self.entry.api_key_env is None else self.entry.api_key_env
+
+    @property
+    def is_translated(self) -> bool:
+        """Whether the entry names another of DeepSeek's formats, for which its chat endpoint stands in."""
+        return self.entry.kind != "openai" and self.preset.name == "deepseek"
+
+    @property
+    def problem(self) -> str:
+        """Why no request can be sent here, or "" when one can."""
+        if self.entry.kind != "openai" and not self.is_translated:
+            return (
+                f'Provider {self.entry.name!r} has kind = "{self.entry.kind}", but only chat completions are spoken. '
+                'Set kind = "openai" and base_url to its OpenAI-compatible address.'
+            )
+        if not _address(self.entry) and not self.preset.base_url:
+            return f'Provider {self.entry.name!r} needs a base_url, such as "http://localhost:8000/v1".'
+        return ""
+
+    def model(self, name: str, effort: str, display_currency: str) -> Model:
+        if self.problem:
+            raise ExplainedError(self.problem)
+        entry, known = self.entry, self.preset.find(name)
+        override = entry.model_overrides.get(name, ModelOverride())
+        window = entry.context_window if override.context_window is None else override.context_window
+        vision = entry.vision if override.vision is None else override.vision
+        dialect, url = self._dialect(name), self._chat_url()
+        return Model(
+            provider=entry.name,
+            id=known.id if known and name not in self.model_ids else name,
+            url=url,
+            models_url=entry.models_url or url.replace(CHAT_PATH, "/models"),
+            key_variable=self.key_variable,
+            context_window=self.preset.context_window if window is None else window,
+            max_output_tokens=override.max_output_tokens or entry.max_output_tokens or 0,
+            effort=self._effort(effort, dialect),
+            takes_images=(known or self.preset).vision if vision is None else vision,
+            dialect=dialect,
+            tariff=self._tariff(name, display_currency),
+        )
+
+    @property
+    def _protocol(self) -> Protocol:
+        named = self.entry.reasoning_protocol
+        return protocol_named(self.preset.protocol if named in ("", "auto") else named)
+
+    def _chat_url(self) -> str:
+        if self.is_translated:
+            return self.preset.base_url + CHAT_PATH
+        base, mark, query = (self.entry.base_url or self.preset.base_url).partition("?")
+        usual = base.rstrip("/").removesuffix(CHAT_PATH) + CHAT_PATH + mark + query
+        return self.entry.request_url or self.entry.chat_url or usual
+
+    def _dialect(self, name: str) -> Dialect:
+        dialect = self._protocol.dialect
+        for prefix, fields in self._protocol.fields_by_model_prefix.items():
+            if name.startswith(prefix):
+                dialect = replace(dialect, extra_fields=dialect.extra_fields | fields)
+        if not (self.entry.supported_efforts and dialect.efforts):
+            return dialect
+        levels = filter(None, map(self._level, self.entry.supported_efforts))
+        efforts = {level: dialect.efforts.get(level, {"reasoning_effort": level}) for level in levels}
+        return replace(dialect, efforts=efforts)
+
+    def _effort(self, asked: str, dialect: Dialect) -> str:
+        entry = self.entry
+        level = self._level(asked)
+        if not level and dialect.efforts:
+            level = self._level(entry.effort) or self._level(entry.default_effort)
+            if entry.thinking in (False, "disabled") and "none" in dialect.efforts:
+                level = "none"
+        if level and level not in dialect.efforts:
+            allowed = f"Use one of: {', '.join(dialect.efforts)}." if dialect.efforts else "It takes no effort level."
+            raise ExplainedError(f"Provider {entry.name!r} has no effort {level!r}. {allowed}")
+        usual = self._protocol.default_effort
+        return level or (usual if usual in dialect.efforts else "")
+
+    def _level(self, effort: str) -> str:
+        return (EFFORT_ALIASES | self._protocol.effort_aliases).get(effort.lower(), effort.lower())
+
+    def _tariff(self, name: str, display_currency: str) -> Tariff | None:
+        if price := self.entry.prices.get(name, self.entry.price):
+            hit = price.input if price.cache_hit is None else price.cache_hit
+            return Tariff(Rates(hit, price.input, price.output, _code(price.currency or self.entry.billing_currency)))
+        if _host(_address(self.entry)) in self.preset.subscription_hosts:
+            return None
+        currency = self.entry.billing_currency or ("CNY" if display_currency == "CNY" else "USD")
+        return self.preset.tariff(name, _code(currency))
+
+
+def list_endpoints(providers: tuple[Provider, ...]) -> list[Endpoint]:
+    """Return the person's entries, then the presets whose names they leave free."""
+    taken = {entry.name for entry in providers}
+    presets = [Endpoint(Provider(preset.name), preset) for preset in list_presets() if preset.name not in taken]
+    return [Endpoint(entry, _preset_for(entry)) for entry in providers] + presets
+
+
+def _preset_for(entry: Provider) -> Preset:
+    # With an address, the name counts for nothing: a preset's key must go to no other host.
+    host = _host(_address(entry))
+    for preset in list_presets():
+        if host in (_host(preset.base_url), *preset.subscription_hosts) if host else preset.name == entry.name:
+            return preset
+    return Preset()
+
+
+def _address(entry: Provider) -> str:
+    return entry.request_url or entry.chat_url or entry.base_url
+
+
+def _host(url: str) -> str:
+    try:
+        return urlsplit(url).netloc.lower().replace("127.0.0.1", "localhost")
+    except ValueError as error:
+        raise ExplainedError(f"The provider address {url} is not valid: {error}.") from None
+
+
+def _code(currency: str) -> str:
+    written = currency.strip().upper()
+    return CURRENCY_CODES.get(written, written)

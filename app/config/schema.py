@@ -1,0 +1,178 @@
+"""Every setting that is acted on, under Reasonix's names, with its default."""
+
+from decimal import Decimal
+from pathlib import Path
+from typing import Annotated, Literal
+
+from msgspec import Meta, Struct
+
+PermissionMode = Literal["ask", "allow", "deny", "plan"]
+Count = Annotated[int, Meta(ge=0)]
+Seconds = Annotated[float, Meta(ge=0, le=31_536_000)]
+Name = Annotated[str, Meta(pattern=r"\S", description="a name that is not empty")]
+Address = Annotated[str, Meta(pattern=r"^(https?://[^\s/?#]+\S*)?\Z", description="an http:// or https:// address")]
+Variable = Annotated[
+    str,
+    Meta(
+        pattern=r"^([A-Za-z_][A-Za-z0-9_]*)?\Z",
+        description="the name of an environment variable, such as DEEPSEEK_API_KEY, and not the key itself",
+    ),
+]
+
+CURRENCY_CODES = {"$": "USD", "US$": "USD", "¥": "CNY", "￥": "CNY", "RMB": "CNY", "元": "CNY", "€": "EUR", "£": "GBP"}
+
+
+def _check_amounts(**amounts: Decimal | None) -> None:
+    for name, amount in amounts.items():
+        if amount is not None and (not amount.is_finite() or amount < 0):
+            raise ValueError(f"{name} must be a number, 0 or more")
+
+
+class Price(Struct, frozen=True):
+    """For a million tokens."""
+
+    input: Decimal
+    output: Decimal
+    cache_hit: Decimal | None = None  # the same as `input` when left out
+    currency: str = ""
+
+    def __post_init__(self) -> None:
+        _check_amounts(input=self.input, output=self.output, cache_hit=self.cache_hit)
+
+
+class ModelOverride(Struct, frozen=True):
+    context_window: Count | None = None
+    max_output_tokens: Count | None = None
+    vision: bool | None = None
+
+
+class Provider(Struct, frozen=True):
+    """What is left out comes from the preset for the same host, if there is one."""
+
+    name: Name
+    kind: str = "openai"
+    base_url: Address = ""
+    request_url: Address = ""
+    chat_url: Address = ""
+    models_url: Address = ""
+    api_key_env: Variable | None = None
+    model: str = ""
+    models: tuple[Name, ...] = ()
+    default: str = ""
+    context_window: Count | None = None
+    max_output_tokens: Count | None = None
+    vision: bool | None = None
+    model_overrides: dict[str, ModelOverride] = {}
+    effort: str = ""
+    default_effort: str = ""
+    supported_efforts: tuple[str, ...] = ()
+    thinking: bool | Literal["", "enabled", "adaptive", "disabled"] = ""
+    reasoning_protocol: Literal["", "auto", "deepseek", "mimo", "openai", "openrouter", "none"] = "auto"
+    price: Price | None = None
+    prices: dict[str, Price] = {}
+    billing_currency: str = ""
+
+    def __post_init__(self) -> None:
+        prices = filter(None, (self.price, *self.prices.values()))
+        if not self.billing_currency and not all(price.currency for price in prices):
+            raise ValueError('a price needs its currency, such as currency = "$" or "¥"')
+
+
+class Plugin(Struct, frozen=True):
+    """An MCP server. `${VAR}` is still unexpanded."""
+
+    name: Name
+    type: Literal["stdio", "http", "sse"] = "stdio"
+    command: str = ""
+    args: tuple[str, ...] = ()
+    env: dict[str, str] = {}
+    url: str = ""
+    headers: dict[str, str] = {}
+    auto_start: bool = True
+    startup_timeout_seconds: Seconds | None = None
+    call_timeout_seconds: Seconds | None = None
+    tool_timeout_seconds: dict[str, Seconds] = {}
+
+
+class Agent(Struct, frozen=True):
+    system_prompt: str = ""  # in `Settings`, the text of `system_prompt_file` where that is set
+    system_prompt_file: str = ""
+    temperature: Annotated[float, Meta(ge=0, le=2)] | None = None
+    planner_model: str = ""
+    subagent_model: str = ""
+    subagent_effort: str = ""
+    max_subagent_concurrency: Annotated[int, Meta(ge=1)] = 6
+    compact_ratio: Annotated[float, Meta(gt=0, le=1)] = 0.8
+    context_soft_limit_tokens: Count = 0
+    early_compaction: bool = True
+    turn_budget: Decimal | None = None  # None is the built-in guard; 0 is no guard
+
+    def __post_init__(self) -> None:
+        _check_amounts(turn_budget=self.turn_budget)
+
+
+class Tools(Struct, frozen=True):
+    bash_timeout_seconds: Seconds = 120  # 0 is no limit
+    mcp_startup_timeout_seconds: Seconds = 30
+    mcp_call_timeout_seconds: Seconds = 300
+
+
+class Permissions(Struct, frozen=True):
+    mode: PermissionMode = "ask"
+    allow: tuple[str, ...] = ()
+    ask: tuple[str, ...] = ()
+    deny: tuple[str, ...] = ()
+
+
+class Sandbox(Struct, frozen=True):
+    allow_write: tuple[Name, ...] = ()  # in `Settings`, absolute and with links resolved
+    forbid_read: tuple[Name, ...] = ()
+    bash: Literal["enforce", "off"] = "enforce"
+    network: bool = False
+
+
+class Skills(Struct, frozen=True):
+    paths: tuple[Name, ...] = ()  # in `Settings`, absolute and with links resolved
+    excluded_paths: tuple[Name, ...] = ()
+    disabled_skills: tuple[str, ...] = ()
+    suppress_warnings: bool = False
+
+
+class Billing(Struct, frozen=True):
+    display_currency: Literal["", "auto", "USD", "CNY"] = "auto"
+
+
+class Ui(Struct, frozen=True):
+    theme: str = ""
+
+
+class Notifications(Struct, frozen=True):
+    enabled: bool = True
+    turn_done: bool = True
+    approval_request: bool = True
+    ask_request: bool = True
+
+
+class SettingsFile(Struct, frozen=True, kw_only=True):
+    """What one TOML file may hold."""
+
+    default_model: str = "deepseek-flash"
+    language: str = ""
+    providers: tuple[Provider, ...] = ()
+    plugins: tuple[Plugin, ...] = ()
+    agent: Agent = Agent()
+    tools: Tools = Tools()
+    permissions: Permissions = Permissions()
+    sandbox: Sandbox = Sandbox()
+    skills: Skills = Skills()
+    billing: Billing = Billing()
+    ui: Ui = Ui()
+    notifications: Notifications = Notifications()
+
+
+class Settings(SettingsFile, frozen=True):
+    """All the files merged, as they apply to one workspace."""
+
+    workspace: Path
+    notices: tuple[str, ...] = ()  # to show once, at start
+    withheld: tuple[str, ...] = ()  # one line for each thing that an untrusted project asks for and does not get

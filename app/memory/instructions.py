@@ -1,0 +1,46 @@
+"""Where standing instructions are looked for, and adding a line to them."""
+
+import os
+from pathlib import Path
+
+from ..config.paths import config_dir, holds_secrets, real_path
+from ..errors import ExplainedError
+from ..files.atomic import write_atomically
+from ..files.text import decode_text, encode_like, read_bytes
+
+SHARED_NAMES = ("REASONIX.md", "AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
+LOCAL_NAMES = ("REASONIX.local.md", "AGENTS.local.md", "CLAUDE.local.md")
+
+
+def project_root(workspace: Path) -> Path:
+    """Return the enclosing repository, or else the workspace. A home folder kept in git is not a project."""
+    home = real_path(Path.home())
+    folders = (folder for folder in (workspace, *workspace.parents) if not home.is_relative_to(folder))
+    return next((folder for folder in folders if os.path.lexists(folder / ".git")), workspace)
+
+
+def personal_files() -> list[Path]:
+    return [config_dir() / name for name in SHARED_NAMES[:3]]
+
+
+def project_files(workspace: Path) -> list[Path]:
+    """Return every place for the project's instructions, weakest first."""
+    root = project_root(workspace)
+    folders = [folder for folder in (*reversed(workspace.parents), workspace) if folder.is_relative_to(root)]
+    return [folder / name for folder in folders for name in SHARED_NAMES] + [workspace / name for name in LOCAL_NAMES]
+
+
+def append_note(workspace: Path, text: str) -> Path:
+    """Add a list item to the workspace's first instruction file, or to a new AGENTS.md, and return that file."""
+    if not text.strip():
+        raise ExplainedError("There is nothing to remember. Write the note after the command.")
+    existing = (workspace / name for name in SHARED_NAMES if os.path.lexists(workspace / name))
+    path = next(existing, workspace / "AGENTS.md")
+    real, root = real_path(path), project_root(workspace)
+    if not real.is_relative_to(root) or holds_secrets(real.relative_to(root)):
+        raise ExplainedError(f"{path} is a link to {real}, which is not the project's own text. Nothing was saved.")
+    data = read_bytes(real) if real.exists() else b""
+    ends_line = decode_text(data, real)[-1:] in ("", "\n")
+    item = "- " + "\n  ".join(text.strip().splitlines()) + "\n"
+    write_atomically(real, data + encode_like(item if ends_line else f"\n{item}", data))
+    return path

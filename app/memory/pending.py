@@ -1,0 +1,94 @@
+"""Pending edits: the difference between the memory on disk and the memory in the seal."""
+
+import asyncio
+import os
+from collections.abc import AsyncGenerator, AsyncIterator
+from contextlib import aclosing
+from pathlib import Path
+
+from msgspec import Struct
+
+from ..config.paths import project_dir, real_path
+from ..errors import ExplainedError
+from ..files.atomic import write_atomically
+from ..files.diff import unified_diff
+from .facts import index_file, restore_index, timestamp
+from .load import Memory, MemoryReader
+
+__all__ = ["MemoryReader", "PendingEdit", "pending_edits", "revert", "watch_memory"]
+
+RECHECK_SECONDS = 1
+
+
+class PendingEdit(Struct, frozen=True):
+    path: Path
+    label: str
+    diff: str
+    imported_by: str = ""  # set where the file is new to memory only because this other one now imports it
+
+
+def pending_edits(sealed: Memory, disk: Memory) -> tuple[PendingEdit, ...]:
+    before = {file.path: file for file in sealed.files}
+    after = {file.path: file for file in disk.files}
+    edits: list[PendingEdit] = []
+    for path, file in (before | after).items():
+        old, new = (files[path].text if path in files else "" for files in (before, after))
+        if old != new and (diff := unified_diff(old, new, file.label)):
+            edits.append(PendingEdit(Path(path), file.label, diff, "" if path in before else file.imported_by))
+    return tuple(edits)
+
+
+def revert(sealed: Memory, edit: PendingEdit, workspace: Path) -> Path:
+    """Give the file its sealed bytes again, or remove it if it is new. Return where the dropped version was saved."""
+    original = next((file for file in sealed.files if file.path == str(edit.path)), None)
+    if real_path(edit.path) != edit.path:
+        raise ExplainedError(f"{edit.label} has become a link. Remove the link, then revert.")
+    current = edit.path.read_bytes() if edit.path.exists() else None
+    if edit.imported_by or (original and original.data == current):
+        importer = edit.imported_by or (original and original.imported_by) or "the file that names it"
+        raise ExplainedError(f"What changed is whether {edit.label} is loaded. Revert {importer} instead.")
+    saved = project_dir(workspace) / "reverted" / f"{timestamp()}-{edit.path.name}"
+    write_atomically(saved, current or b"", new_mode=0o600)
+    if edit.path == real_path(index_file(workspace)):
+        restore_index(workspace, original.text if original else "")
+    elif original:
+        write_atomically(edit.path, original.data)
+    else:
+        edit.path.unlink(missing_ok=True)
+    return saved
+
+
+async def watch_memory(workspace: Path) -> AsyncIterator[None]:
+    """Yield once at the start, and then whenever memory has changed. No folder is watched recursively."""
+    reader = MemoryReader(workspace)
+    memory = reader.read()
+    yield
+    while True:
+        folders = _folders(reader)
+        async with aclosing(_stirrings(folders)) as stirrings:
+            async for _ in stirrings:
+                if reader.read() is not memory:
+                    memory = reader.read()
+                    yield
+                if _folders(reader) != folders:
+                    break
+
+
+def _folders(reader: MemoryReader) -> set[Path]:
+    """The folder of each file, or its nearest ancestor that exists."""
+    return {next(filter(os.path.isdir, path.parents)) for path in reader.consulted}
+
+
+async def _stirrings(folders: set[Path]) -> AsyncGenerator[None]:
+    """Yield at each change in `folders`, and every second too, since shared and network folders report none."""
+    from watchfiles import awatch  # pyright: ignore[reportUnknownVariableType]
+
+    timeout = RECHECK_SECONDS * 1000
+    try:
+        async for _ in awatch(
+            *folders, watch_filter=None, recursive=False, debounce=200, rust_timeout=timeout, yield_on_timeout=True
+        ):
+            yield
+    except (OSError, RuntimeError):  # the system has no watches left, or a folder has just gone
+        await asyncio.sleep(RECHECK_SECONDS)
+        yield

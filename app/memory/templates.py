@@ -1,0 +1,67 @@
+"""What skills and custom commands share: finding their Markdown files, and filling in arguments."""
+
+import os
+import re
+import shlex
+from collections.abc import Callable
+from pathlib import Path
+
+from ..config.paths import holds_secrets, real_path
+from ..config.schema import Settings
+from ..errors import ExplainedError
+from .instructions import project_root
+
+Report = Callable[[str], object]
+
+_PLACEHOLDER = re.compile(r"\$(\$|ARGUMENTS\b|[1-9]\d?(?!\d))")
+
+
+def fill(body: str, arguments: str) -> str:
+    """Replace `$ARGUMENTS`, `$1` and so on, and `$$`. Arguments that the body has no place for follow it."""
+    arguments = arguments.strip()
+    values = {"$": "$", "ARGUMENTS": arguments} | {
+        str(number): word for number, word in enumerate(_words(arguments), 1)
+    }
+    filled = _PLACEHOLDER.sub(lambda found: values.get(found[1], ""), body)
+    has_place = any(name != "$" for name in _PLACEHOLDER.findall(body))
+    return filled if has_place or not arguments else f"{filled}\n\n{arguments}"
+
+
+def entries(folder: Path, root: Path, settings: Settings, report: Report) -> list[Path]:
+    """List a folder under `root` in order of name, without dot files or what a project's link may not reach."""
+    try:
+        names = sorted(os.listdir(folder))  # noqa: PTH208
+    except (FileNotFoundError, NotADirectoryError):
+        return []
+    except OSError as error:
+        report(f"{folder}: {error.strerror}.")
+        return []
+    found: list[Path] = []
+    for path in (folder / name for name in names if not name.startswith(".")):
+        try:
+            check_reach(path, root, settings)
+            found.append(path)
+        except ExplainedError as error:
+            report(str(error))
+    return found
+
+
+def check_reach(path: Path, root: Path, settings: Settings) -> None:
+    """Raise if `root` is the project's and `path` leads out of the project, or to a file that must not be read."""
+    real = real_path(path)
+    if any(map(real.is_relative_to, settings.sandbox.forbid_read)):
+        raise ExplainedError(f"{path} is skipped: sandbox.forbid_read covers it.")
+    if root.is_relative_to(settings.workspace) and real != path:
+        project = project_root(settings.workspace)
+        if not real.is_relative_to(project) or holds_secrets(real.relative_to(project)):
+            raise ExplainedError(f"{path} is skipped: it is a link to {real}, which is not the project's own text.")
+
+
+def _words(arguments: str) -> list[str]:
+    lexer = shlex.shlex(arguments, posix=True)
+    # Only double quotes group words: apostrophes, backslashes and `#` are ordinary in a prompt.
+    lexer.whitespace_split, lexer.quotes, lexer.escape, lexer.commenters = True, '"', "", ""
+    try:
+        return list(lexer)
+    except ValueError:
+        return arguments.split()
