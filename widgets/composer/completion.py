@@ -7,7 +7,7 @@ from typing import Literal, NamedTuple
 from .fuzzy import Index
 
 _COMMAND = re.compile(r"/(\S*)")
-_REFERENCE = re.compile(r'(?<![!-\'*-Z^-z])@(?:"([^"]*)|([^\s"]*))$')
+_REFERENCE = re.compile(r'(?<![A-Za-z0-9_@/.+-])@(?:"([^"]*)|([^\s"]*))$')
 _LONGEST_WORD = 200
 
 

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import ClassVar
 
-from textual import events
+from textual import events, getters
+from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.message import Message
 from textual.timer import Timer
@@ -22,6 +23,7 @@ _BURST_WAIT_SECONDS = 0.05
 
 
 class Composer(DraftArea):
+    app = getters.app[App[object]](App)
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("enter", "send", "Send", show=False),
         Binding("ctrl+j,shift+enter", "newline", "New line", show=False),
@@ -30,7 +32,7 @@ class Composer(DraftArea):
         Binding("ctrl+r", "search_history", "Search earlier messages", show=False),
         Binding("tab", "accept", "Complete a /command or @file", show=False),
         Binding("escape", "dismiss", "Close the list of completions", show=False),
-        Binding("ctrl+o", "unfold", "Unfold pasted text", show=False),
+        Binding("ctrl+l", "unfold", "Unfold pasted text", show=False),
         Binding("ctrl+g", "edit_outside", "Edit the draft in $EDITOR", show=False),
     ]
 

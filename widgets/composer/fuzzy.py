@@ -60,7 +60,8 @@ class Index:
 def matched_positions(query: str, choice: str) -> list[int]:
     """Which characters of a choice to mark."""
     query, choice = query.lower(), choice.lower()
-    if (start := choice.rfind(query)) >= 0:
+    name = choice.rstrip("/").rfind("/") + 1
+    if (start := max(choice.find(query, name), choice.find(query))) >= 0:
         return list(range(start, start + len(query)))
     positions = [len(choice)]
     for letter in reversed(query):

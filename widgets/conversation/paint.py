@@ -1,15 +1,15 @@
 """Turns rows into the strips that Textual draws, in the colours of the theme."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from rich.console import Console
 from rich.style import Style
 from rich.theme import Theme
-from textual.geometry import Offset
 from textual.strip import Strip
+from textual.widget import Widget
 
 from .rows import Mark, Row
+from .selection import selection_line
 from .viewport import Place
 
 ROLES = (
@@ -18,8 +18,6 @@ ROLES = (
     *("code", "comment", "keyword", "constant", "string", "name"),
     *("match", "current-match", "selected"),
 )
-# Textual names a selection's ends by line number. Numbering rows by block keeps them true as heights are corrected.
-_LINES_PER_BLOCK = 1 << 16
 
 
 class Line(NamedTuple):
@@ -30,18 +28,11 @@ class Line(NamedTuple):
     marks: tuple[Mark, ...]
 
 
-def selection_line(place: Place) -> int:
-    return place.block * _LINES_PER_BLOCK + place.row
-
-
-def selection_place(offset: Offset) -> Place:
-    return Place(*divmod(offset.y, _LINES_PER_BLOCK))
-
-
 class Painter:
     """Valid for one theme and one width."""
 
-    def __init__(self, base: Style, styles: Mapping[str, Style], width: int) -> None:
+    def __init__(self, widget: Widget, width: int) -> None:
+        base, styles = widget.rich_style, {role: _style(widget, f"conversation--{role}") for role in ROLES}
         self._base, self._styles, self._width = base, styles, width
         self._console = Console(theme=Theme(styles, inherit=False), color_system=None)
         self.blank = Strip.blank(width, base)
@@ -56,3 +47,10 @@ class Painter:
             text.stylize(role, len(row.margin) + start, len(row.margin) + end)
         strip = Strip(segment for segment in text.render(self._console) if segment.text)
         return strip.adjust_cell_length(self._width, ground).apply_offsets(0, selection_line(place))
+
+
+def _style(widget: Widget, component: str) -> Style:
+    """Only what the component sets, so that roles combine. Textual's own partial style ignores opacity."""
+    stated = widget.get_component_rich_style(component, partial=True)
+    blended = widget.get_component_rich_style(component)
+    return stated + Style(color=stated.color and blended.color, bgcolor=stated.bgcolor and blended.bgcolor)

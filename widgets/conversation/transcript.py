@@ -79,7 +79,7 @@ class Transcript:
         return next((text for reply in self._replies() if (text := reply.text).strip()), "")
 
     def code_blocks(self) -> list[str]:
-        return next((code for reply in self._replies() if (code := reply.code)), [])
+        return next((code for reply in self._replies() if (code := reply.code)), list[str]())
 
     def as_markdown(self) -> str:
         return "\n".join(f"{part if isinstance(part, str) else part.text.rstrip()}\n" for part in self._record)

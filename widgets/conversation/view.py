@@ -1,7 +1,6 @@
 """The conversation pane: one widget that draws only the lines in view, however long the session is."""
 
 from bisect import bisect_left, bisect_right
-from itertools import takewhile
 from typing import Any, ClassVar
 
 from rich.text import Text
@@ -13,9 +12,10 @@ from textual.selection import Selection
 from textual.strip import Strip
 
 from .blocks import Fold, Plain
-from .paint import ROLES, Line, Mark, Painter, selection_line, selection_place
-from .rows import BLANK, Row, indent, wrap
+from .paint import ROLES, Line, Painter
+from .rows import BLANK, Mark, Row, indent, wrap
 from .search import Search
+from .selection import selected_marks, selected_text, selection_between
 from .transcript import Transcript
 from .viewport import Place, Viewport
 
@@ -108,8 +108,7 @@ class Conversation(ScrollView, can_focus=True):
         """Bring the start of the previous (-1) or next (1) turn to the top."""
         self._draw()
         viewport, turns = self._viewport, self._transcript.turns
-        # A turn is shown from the row after its gap.
-        starts = [Place(block, min(block, 1)) for block in turns]
+        starts = [viewport.start_of(block) for block in turns]
         number = bisect_left(starts, viewport.top) - 1 if step < 0 else bisect_right(starts, viewport.top)
         if number >= len(starts):
             viewport.following = True
@@ -143,8 +142,7 @@ class Conversation(ScrollView, can_focus=True):
 
     def render_line(self, y: int) -> Strip:
         if self._painter is None:
-            styles = {role: self.get_component_rich_style(f"conversation--{role}", partial=True) for role in ROLES}
-            self._painter = Painter(self.rich_style, styles, self._viewport.width)
+            self._painter = Painter(self, self._viewport.width)
             self._strips.clear()
         if y >= len(self._lines):
             return self._painter.blank
@@ -154,23 +152,15 @@ class Conversation(ScrollView, can_focus=True):
         return self._strips[line.place]
 
     def get_selection(self, selection: Selection) -> tuple[str, str]:
-        """Wrapped rows are joined again, so copied code and commands are whole."""
-        rows = self._viewport.rows_from(selection_place(selection.start) if selection.start else Place(0, 0))
-        parts: list[str] = []
-        for place, row in takewhile(lambda item: selection.get_span(selection_line(item[0])), rows):
-            for _, start, end in _selected(selection, place, row):
-                parts += row.body.plain[start:end], row.ending
-        return "".join(parts[:-1]), "\n"
+        return selected_text(selection, self._viewport), "\n"
 
     def selection_updated(self, selection: Selection | None) -> None:
         self._draw()
 
-    def text_select_all(self) -> None:
-        """A double click selects the block under the pointer: all of a long session would take seconds to copy."""
-
     def scroll_to(self, x: float | None = None, y: float | None = None, **options: Any) -> None:  # pyright: ignore[reportIncompatibleMethodOverride]
         # An animation would aim at a line number, and those change as heights are corrected on the way.
-        super().scroll_to(x, y, **{**options, "animate": False})
+        options["animate"] = False
+        super().scroll_to(x, y, **options)
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         if self._transcript.blocks and self._viewport.height == self.size.height:
@@ -185,15 +175,21 @@ class Conversation(ScrollView, can_focus=True):
         self._draw()
 
     def on_click(self, event: events.Click) -> None:
+        """A click folds or unfolds, and a double click selects a block rather than the whole session."""
+        event.prevent_default()
         offset = event.get_content_offset(self)
         if offset is None or offset.y >= len(self._lines) or not self._transcript.blocks:
             return
-        block = self._transcript.blocks[self._lines[offset.y].place.block]
+        index = self._lines[offset.y].place.block
+        block = self._transcript.blocks[index]
         if isinstance(block, Fold):
             block.is_open = not block.is_open
             self._viewport.guess_again()
             self._viewport.go_to(self._viewport.top)
             self._draw()
+        elif event.chain > 1:
+            last = Place(index, len(self._viewport.rows(index)) - 1)
+            self.screen.selections = {self: selection_between(self._viewport.start_of(index), last)}
 
     def _changing(self) -> Transcript:
         """The transcript, with a frame booked to show the change. Any number of changes share one frame."""
@@ -232,7 +228,7 @@ class Conversation(ScrollView, can_focus=True):
         selection, lines = self.text_selection, list[Line]()
         matches: dict[int, list[list[Mark]]] = {}
         for place, row in rows:
-            marks = _selected(selection, place, row) if selection else []
+            marks = selected_marks(selection, place, row) if selection else []
             if self._search and self._search.total:
                 if place.block not in matches:
                     matches[place.block] = self._search.marks(place.block, self._viewport.rows(place.block))
@@ -244,9 +240,9 @@ class Conversation(ScrollView, can_focus=True):
         # Assigning to these reactives would lay the whole screen out again for every line that streams in.
         viewport, bar = self._viewport, self.vertical_scrollbar
         total, top = viewport.total_lines, viewport.top_line
-        self.set_reactive(Conversation.virtual_size, Size(viewport.width, total))
+        self.set_reactive(Conversation.virtual_size, Size(viewport.width, total))  # pyright: ignore[reportArgumentType]
         self.set_reactive(Conversation.scroll_y, top)
-        self.set_reactive(Conversation.scroll_target_y, top)
+        self.set_reactive(Conversation.scroll_target_y, top)  # pyright: ignore[reportArgumentType]
         bar.window_virtual_size, bar.position = total, top
         notes = [self._search.summary] if self._search else []
         subtitle = " · ".join(notes if viewport.following else [*notes, "↓ more below"])
@@ -272,14 +268,6 @@ class Conversation(ScrollView, can_focus=True):
 def _unchanged(before: list[Line], after: list[Line]) -> list[Line]:
     earlier = {line.place: line for line in before}
     return [line for line in after if earlier.get(line.place) == line]
-
-
-def _selected(selection: Selection, place: Place, row: Row) -> list[Mark]:
-    span = selection.get_span(selection_line(place))
-    if span is None:
-        return []
-    start, end = (max(0, column - len(row.margin)) for column in span)
-    return [("selected", start, len(row.body) if span[1] == -1 else end)]
 
 
 def _welcome(width: int, height: int) -> list[tuple[Place, Row]]:

@@ -82,6 +82,10 @@ class Viewport:
         self.width = width
         self.top = self.place_of(self.top.block, self._top_character)
 
+    def start_of(self, index: int) -> Place:
+        """A block's first row after its gap."""
+        return Place(index, int(index > 0 and self._blocks[index].gap))
+
     def place_of(self, index: int, character: int) -> Place:
         """The row that holds a character of a block's shown text."""
         ends = list(accumulate(row.length for row in self.rows(index)))

@@ -1,0 +1,251 @@
+from contextlib import asynccontextmanager
+from importlib.resources import files
+
+import pytest
+from textual.app import App
+
+from reasonix_tui.widgets.conversation.blocks import Block
+from reasonix_tui.widgets.conversation.view import Conversation
+from reasonix_tui.widgets.conversation.viewport import CACHED_BLOCKS, Place, Viewport
+
+
+class Host(App):
+    CSS_PATH = str(files("reasonix_tui.styles") / "conversation.tcss")
+    CSS = "Conversation { border: round $primary; }"
+
+    def compose(self):
+        yield Conversation()
+
+
+@asynccontextmanager
+async def showing(turns=0):
+    async with Host().run_test(size=(60, 20)) as pilot:
+        view = pilot.app.query_one(Conversation)
+        for number in range(turns):
+            view.add_person(f"question {number}")
+            view.stream_text(" ".join(f"**w{number}.{word}**" for word in range(40)) + f"\n\nanswer {number}")
+            view.end_reply()
+        view.follow()
+        await pilot.pause()
+        yield pilot, view
+
+
+def strips(view):
+    """What the terminal is sent, so that a line that was not repainted shows as stale."""
+    return view.render_lines(view.region.reset_offset)[1:-1]
+
+
+def lines(view):
+    return [strip.text[2:-1].rstrip() for strip in strips(view)]
+
+
+def style_of(view, text):
+    return next(segment.style for strip in strips(view) for segment in strip if text in segment.text)
+
+
+async def until_drawn(pilot, view):
+    """Wait for the frame that a change has booked."""
+    for _ in range(200):
+        await pilot.pause()
+        if not view._frame_due:
+            return
+    pytest.fail("no frame was drawn")
+
+
+async def test_an_empty_conversation_says_what_to_do():
+    async with showing(3) as (_, view):
+        view.clear()
+        assert any("press Enter" in line for line in lines(view))
+        assert (view.search("answer"), view.last_answer(), view.code_blocks()) == ((0, 0), "", [])
+
+
+async def test_a_turn_is_drawn_as_it_streams():
+    async with showing() as (pilot, view):
+        view.add_person("Fix [b]it[/b]")
+        view.stream_reasoning("Look at the rounding")
+        await until_drawn(pilot, view)
+        assert lines(view)[:3] == ["› Fix [b]it[/b]", "", "▸ thinking… Look at the rounding"]
+        view.stream_text("It **rou")
+        await until_drawn(pilot, view)
+        view.stream_text("nds**.")
+        view.end_reply(4.2)
+        view.add_call("read a.py")
+        view.add_call("edit a.py")
+        view.add_cost_line("2 steps")
+        await until_drawn(pilot, view)
+        expected = ["▸ thought for 4 s", "", "It rounds.", "", "· read a.py", "· edit a.py", "2 steps".rjust(56)]
+        assert lines(view)[2:9] == expected
+
+
+async def test_folds_open_by_key_and_by_click():
+    async with showing() as (pilot, view):
+        view.add_marker("compacted", "the hand-off")
+        view.stream_reasoning("private")
+        view.end_reply(1, kept=False)
+        await pilot.press("t")
+        assert lines(view)[:5] == ["▾ compacted", "│ the hand-off", "", "▾ thought for 1 s", "│ private"]
+        assert "cut off" in lines(view)[6]
+        await pilot.click(view, offset=(4, 1))
+        assert lines(view)[:4] == ["▸ compacted", "", "▾ thought for 1 s", "│ private"]
+
+
+async def test_it_follows_until_the_person_scrolls_and_again_from_the_end():
+    async with showing(50) as (pilot, view):
+        assert lines(view)[-1] == "answer 49"
+        await pilot.press("up")
+        before = lines(view)
+        view.stream_text("new\n\n" * 30 + "last")
+        await until_drawn(pilot, view)
+        assert (lines(view), view.border_subtitle) == (before, "↓ more below")
+        await pilot.press(*["pagedown"] * 4)
+        view.stream_text(" word")
+        await until_drawn(pilot, view)
+        assert lines(view)[-1] == "last word"
+
+
+async def test_paging_through_guessed_heights_skips_and_repeats_nothing():
+    async with showing(12) as (pilot, view):
+        seen = lines(view)
+        while view.scroll_y >= 18:
+            view.scroll_page_up()
+            await pilot.pause()
+            seen = lines(view) + seen
+        words = [word for line in seen for word in line.split() if word.startswith("w")]
+        assert len(words) > 350
+        assert words == [f"w{turn}.{word}" for turn in range(12) for word in range(40)][-len(words) :]
+
+
+async def test_the_top_line_stays_through_resizes():
+    async with showing(50) as (pilot, view):
+        await pilot.press("[", "[", "[", "down", "down", "down", "down")
+        top = lines(view)[0]
+        for width in (31, 100, 45):
+            await pilot.resize_terminal(width, 15)
+            await pilot.pause()
+            assert top.split()[0] in lines(view)[0].split()
+        await pilot.resize_terminal(60, 20)
+        await pilot.pause()
+        assert lines(view)[0] == top
+
+
+async def test_turns_are_jumped_between_and_nothing_is_dropped():
+    async with showing(2500) as (pilot, view):
+        await pilot.press("home")
+        assert lines(view)[0] == "› question 0"
+        await pilot.press("]", "]", "[")
+        assert lines(view)[0] == "› question 1"
+        await pilot.press("end")
+        assert lines(view)[-1] == "answer 2499"
+
+
+def test_only_blocks_in_view_are_laid_out_and_few_are_kept():
+    drawn = []
+
+    class Counted(Block):
+        def rows(self, width):
+            drawn.append(self)
+            return [None]
+
+    viewport = Viewport([Counted("x", gap=False) for _ in range(5000)])
+    viewport.resize(80, 10)
+    viewport.in_view()
+    assert len(drawn) == 10
+    viewport.moved(Place(0, 0), 2 * CACHED_BLOCKS)
+    drawn.clear()
+    viewport.in_view()
+    assert len(drawn) == 10
+
+
+async def test_search_goes_back_through_matches_and_marks_them():
+    async with showing(200) as (pilot, view):
+        assert view.search("ANSWER 7") == (11, 11)
+        assert style_of(view, "answer 7").reverse
+        assert "answer 79" in lines(view)
+        assert view.next_match(1) == (1, 11)
+        assert "answer 7" in lines(view)
+        await pilot.press("n")
+        assert view.border_subtitle.startswith("match 11 of 11")
+        assert view.search("") == (0, 0)
+        assert not style_of(view, "answer 7").reverse
+
+
+async def test_search_sees_through_formatting_wraps_and_folds():
+    async with showing(3) as (_, view):
+        assert view.search(" ".join(f"w1.{word}" for word in range(20))) == (1, 1)
+        assert style_of(view, "w1.0").reverse
+        assert style_of(view, "w1.19").reverse
+        view.stream_reasoning("a needle (here")
+        view.end_reply()
+        assert view.search("needle (") == (1, 1)
+        assert "│ a needle (here" in lines(view)
+
+
+async def test_a_dragged_selection_copies_code_without_wraps_or_margins():
+    command = "pytest " + " ".join(f"tests/测试_{number}.py" for number in range(5))
+    async with showing() as (pilot, view):
+        view.add_person("How?")
+        view.stream_text(f"```\n{command}\n  next\n```")
+        view.end_reply()
+        await until_drawn(pilot, view)
+        plain = style_of(view, "pytest").bgcolor
+        await pilot.mouse_down(view, offset=(2, 3))
+        await pilot.hover(view, offset=(30, 5))
+        await pilot.mouse_up(view, offset=(30, 5))
+        assert pilot.app.screen.get_selected_text() == f"{command}\n  next"
+        assert style_of(view, "pytest").bgcolor != plain
+
+
+async def test_a_double_click_selects_one_block():
+    async with showing(30) as (pilot, view):
+        await pilot.double_click(view, offset=(4, 18))
+        assert pilot.app.screen.get_selected_text() == "answer 29"
+
+
+async def test_text_is_legible_in_a_dark_theme_and_after_a_change_to_a_light_one():
+    async with showing() as (pilot, view):
+        view.add_person("question")
+        view.stream_text("# Title\n`name` [a](b)\n```py\ndef f(x=1):  # remark\n  return 'x'\n```")
+        view.end_reply()
+        view.search("x")
+        for theme, sign in (("textual-dark", 1), ("textual-light", -1)):
+            pilot.app.theme = theme
+            await pilot.pause()
+            for text, style, _ in (segment for strip in strips(view) for segment in strip.crop(2, 58)):
+                assert not text.strip() or sign * (sum(style.color.triplet) - sum(style.bgcolor.triplet)) > 200
+            assert style_of(view, "remark").color != style_of(view, "question").color
+
+
+async def test_without_colour_a_selection_is_reversed(monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    async with showing(30) as (pilot, view):
+        await pilot.double_click(view, offset=(4, 18))
+        assert style_of(view, "answer 29").reverse
+
+
+async def test_outside_text_reaches_the_terminal_only_as_text():
+    text = "\x1b]8;;x\x07[@click=app.quit]a[/] [b](http://c) \u202e"
+    async with showing() as (pilot, view):
+        for add in (view.add_person, view.add_notice, view.add_call, view.add_cost_line, view.add_marker):
+            add(text)
+        view.stream_reasoning(text)
+        view.stream_text(text)
+        await until_drawn(pilot, view)
+        assert sum("␛]8;;x␇[@click=app.quit]a[/]" in line for line in lines(view)) == 6
+        assert not any(segment.style.link for strip in strips(view) for segment in strip)
+        assert "\u202e" not in "".join(lines(view))
+
+
+async def test_answers_and_code_are_copied_and_exported_as_written():
+    code = "".join(f"\tline({number})\n" for number in range(100))
+    async with showing() as (_, view):
+        view.add_person("Write it")
+        view.stream_reasoning("private")
+        view.stream_text(f"Here:\n```go\n{code}```")
+        view.end_reply()
+        view.add_call("bash go test")
+        view.stream_text("It **passes**.")
+        view.end_reply()
+        assert (view.last_answer(), view.code_blocks()) == ("It **passes**.", [code])
+        assert view.as_markdown() == (
+            f"## You\n\nWrite it\n\n## Agent\n\nHere:\n```go\n{code}```\n\n> bash go test\n\nIt **passes**.\n"
+        )
