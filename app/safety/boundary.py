@@ -14,7 +14,7 @@ from ..errors import ExplainedError
 from .matching import expand_home, first_on_path, rule_path
 from .request import Request
 
-CREDENTIALS = (
+_CREDENTIALS = (
     *(".ssh", ".gnupg", ".password-store", ".local/share/keyrings", "Library/Keychains", ".netrc", ".pgpass"),
     *(".aws", ".azure", ".config/gcloud", ".kube", ".docker", ".vault-token", ".terraform.d/credentials.tfrc.json"),
     *(".git-credentials", ".config/git/credentials", ".config/gh", ".config/glab-cli"),
@@ -22,6 +22,7 @@ CREDENTIALS = (
     *(".reasonix/.env", ".claude/.credentials.json", ".codex/auth.json"),
 )
 PROJECT_SETTINGS = ("reasonix.toml", ".mcp.json")
+_NOT_SEARCHED = (".git", "node_modules", "site-packages")
 _PROCESS_FOLDER = re.compile(r"/proc/\d+(/|$)")  # holds each process's environment
 
 
@@ -39,6 +40,11 @@ class Boundary:
     def hidden(self) -> tuple[Path, ...]:
         """What no tool may see, but for the `readable` folders inside our own."""
         return (*self.own_folders, *self._secrets)
+
+    @cached_property
+    def credentials(self) -> tuple[Path, ...]:
+        # The key file is named as well as its folder, since it may be a link into a dotfiles repository.
+        return _resolved((config_dir() / ".env", *(Path.home() / name for name in _CREDENTIALS)))
 
     @cached_property
     def scratch(self) -> Path:
@@ -62,6 +68,16 @@ class Boundary:
     def is_open(self, path: Path) -> bool:
         """Whether the path belongs to the work, so that reading it needs nobody's leave."""
         return is_within(path, (*self.roots, *self.readable, self.scratch))
+
+    def find_unreadable(self) -> tuple[Path, ...]:
+        """Search the workspace for what rules deny reading, so that the sandbox can hide it from commands too."""
+        rules = [rule for rule in self._unreadable if rule.pattern]
+        found: list[Path] = []
+        for parent, folders, files in os.walk(self.workspace) if rules else ():
+            ruled = {name for name in (*folders, *files) if first_on_path(rules, f"{parent}/{name}", self.workspace)}
+            found += (_resolve(f"{parent}/{name}") for name in ruled)
+            folders[:] = (name for name in folders if name not in ruled and name not in _NOT_SEARCHED)
+        return tuple(found)
 
     def locate(self, tool: str, path: str, effect: Literal["read", "write"]) -> tuple[Path, Request]:
         """Return the real path, and the request to put to the policy. Raise where no answer could permit it."""
@@ -101,11 +117,9 @@ class Boundary:
 
     @cached_property
     def _secrets(self) -> tuple[Path, ...]:
-        home = Path.home()
         ruled = (re.sub(r"/\*+$", "", rule.pattern) for rule in self._unreadable if rule.pattern)
         places = (rule_path(pattern, self.workspace) for pattern in ruled if not re.search(r"[*?]", pattern))
-        # The key file is named as well as its folder, since it may be a link into a dotfiles repository.
-        return _resolved((config_dir() / ".env", *(home / name for name in CREDENTIALS), *self._forbidden, *places))
+        return (*self.credentials, *_resolved((*self._forbidden, *places)))
 
     @cached_property
     def _secret_keys(self) -> tuple[str, ...]:

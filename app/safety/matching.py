@@ -87,7 +87,7 @@ def expand_home(path: str) -> str:
     return os.path.expanduser(path)  # noqa: PTH111  (Path.expanduser raises on a file named `~draft`)
 
 
-def first_on_path(rules: Iterable[Rule], path: Path, workspace: Path) -> Rule | None:
+def first_on_path(rules: Iterable[Rule], path: Path | str, workspace: Path) -> Rule | None:
     """The first of some restricting rules that covers an absolute path."""
     return next((rule for rule in rules if path_pattern(rule, workspace, wide=True).match(str(path))), None)
 

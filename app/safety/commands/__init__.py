@@ -1,0 +1,1 @@
+"""What a shell line runs, as far as its text can tell."""

@@ -1,0 +1,43 @@
+"""The files that a line names. This gives early, clear refusals; the sandbox is what keeps files hidden."""
+
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..matching import expand_home
+from .model import Line, Word
+
+_MAX_FOLDERS = 4
+_MAX_WORDS = 300
+
+
+def named_paths(line: Line, workspace: Path) -> list[Path]:
+    """The real paths of the arguments and input files that exist."""
+    commands = (command for command in line.commands if command.name not in ("echo", "printf"))
+    words = (*line.reads, *(word for command in commands for word in command.arguments))
+    return [Path(os.path.realpath(path)) for path in _places(words, line, workspace) if os.path.lexists(path)]
+
+
+def written_paths(line: Line, workspace: Path) -> list[Path]:
+    """The real paths of the files that redirections write."""
+    return [Path(os.path.realpath(path)) for path in _places(line.writes, line, workspace)]
+
+
+def _places(words: Iterable[Word], line: Line, workspace: Path) -> list[Path]:
+    """Each word as a path, from the workspace and from each folder that the line changes to."""
+    folders = [workspace]
+    for command in line.commands:
+        if command.name == "cd" and len(folders) < _MAX_FOLDERS:
+            folders.append(folders[-1] / _known_part(command.arguments[-1] if command.arguments else Word("~")))
+    names = list(dict.fromkeys(map(_known_part, words)))[:_MAX_WORDS]
+    return [folder / name for name in names for folder in folders if name and "\0" not in name]
+
+
+def _known_part(word: Word) -> str:
+    """The word, or where it has an expansion, the folder before that."""
+    if word.fixed:
+        return expand_home(word.text)
+    text = re.sub(r"^\$(HOME\b|\{HOME\})", "~", word.text)
+    lead = Word(text, fixed=False).lead
+    return expand_home(lead if lead == text else lead.rpartition("/")[0])

@@ -1,0 +1,99 @@
+"""Rules applied to the commands of a line, and the rules that an approval should save."""
+
+import re
+from collections.abc import Sequence
+
+from ...config.rules import Rule
+from ..matching import fixed_start, matches_text
+from .model import Command, Line, Word
+from .readonly import is_read_only
+
+_GIT_OPTIONS_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
+_CHECKERS = r"pytest|unittest|mypy|pyright|pylint|flake8|ruff( check| format)?|black|tsc|eslint|prettier|jest|vitest"
+# Routine work, where other arguments do the same kind of thing. Any other command is saved exactly as it is.
+_ROUTINE = re.compile(
+    rf"(((uv|poetry|pdm) run |npx )?(\S*python[0-9.]* -m |\S*/)?({_CHECKERS})"
+    r"|(npm|pnpm|yarn|bun) run \w[\w:.-]*"
+    r"|(make|just) \w[\w:.-]*"
+    r"|git (add|commit|fetch|switch)"
+    r"|(npm|pnpm|yarn|bun|cargo|go|dotnet|mvn|gradle|\./gradlew|mix|swift|uv|uv pip|poetry|pip3?|bundle)"
+    r" (test|build|check|clippy|vet|fmt|lint|compile|install|ci|sync))(?= |$)"
+)
+
+
+def surely_matches(rule: Rule, line: Line) -> bool:
+    """Whether a rule that restricts matches the line, or any command in it under any spelling."""
+    return matches_text(rule, line.text.strip()) or any(
+        matches_text(rule, text)
+        for command in line.forms
+        for words in _spellings(command)
+        for text in (command.text, " ".join(word.text for word in words))
+    )
+
+
+def may_match(rule: Rule, line: Line) -> bool:
+    """Whether an expansion could turn some command into one that the rule matches."""
+    start = fixed_start(rule)
+    for words in (words for command in line.forms for words in _spellings(command)):
+        unknown = next((index for index, word in enumerate(words) if not word.fixed), None)
+        if unknown is not None:
+            known = " ".join(word.lead for word in words[: unknown + 1])
+            open_ended = start not in ("", rule.pattern) and known.startswith(start)
+            if unknown == 0 or start.startswith(known) or open_ended:
+                return True
+    return False
+
+
+def allows(rules: Sequence[Rule], line: Line) -> bool:
+    """Whether the rules cover the whole line, or else each of its commands that does more than read."""
+    if allows_exactly(rules, line) or (line.parsed and any(rule.kind == "any" for rule in rules)):
+        return True
+    acting = _acting(line)
+    return _is_divisible(line) and bool(acting) and all(_is_allowed(rules, command) for command in acting)
+
+
+def allows_exactly(rules: Sequence[Rule], line: Line) -> bool:
+    """Whether a rule with no wildcard spells out the whole line."""
+    exact = (rule for rule in rules if rule.kind in ("literal", "glob") and fixed_start(rule) == rule.pattern)
+    return any(rule.pattern == line.text.strip() for rule in exact)
+
+
+def narrowest_rules(tool: str, rules: Sequence[Rule], line: Line) -> tuple[str, ...]:
+    """The rules to add to `rules` so that they allow this line, and little else."""
+    missing = [_rule_for(tool, command) for command in _acting(line) if not _is_allowed(rules, command)]
+    if _is_divisible(line) and missing and all(missing):
+        return tuple(dict.fromkeys(missing))
+    return (f"{tool}={line.text.strip()}",)
+
+
+def _rule_for(tool: str, command: Command) -> str:
+    routine = _ROUTINE.match(Command(command.words).text)
+    prefix = f"{Command((), command.assignments).text} {routine[0]}".lstrip() if routine else ""
+    if prefix and not re.search(r"""[*?$`'"]""", prefix):
+        return f"{tool}({prefix}:*)"
+    return f"{tool}={command.text}" if command.fixed and command.text else ""
+
+
+def _is_allowed(rules: Sequence[Rule], command: Command) -> bool:
+    # What follows a prefix is free anyway. Any other pattern says something of words that an expansion could change.
+    usable = (rule for rule in rules if command.fixed or (rule.kind == "prefix" and fixed_start(rule) == rule.pattern))
+    return any(matches_text(rule, command.text) for rule in usable)
+
+
+def _acting(line: Line) -> list[Command]:
+    return [command for command in line.commands if not is_read_only(command)]
+
+
+def _is_divisible(line: Line) -> bool:
+    """Whether the line does nothing but run its commands."""
+    return line.parsed and line.plain and not line.writes
+
+
+def _spellings(command: Command) -> set[tuple[Word, ...]]:
+    """The words as written, and with the program's folder and git's leading options taken off."""
+    if not command.words or not command.words[0].fixed:
+        return {command.words}
+    arguments = command.arguments
+    while command.name == "git" and arguments and arguments[0].text.startswith("-"):
+        arguments = arguments[2 if arguments[0].text in _GIT_OPTIONS_WITH_VALUE else 1 :]
+    return {command.words, (Word(command.name), *command.arguments), (Word(command.name), *arguments)}

@@ -1,0 +1,97 @@
+"""The full sandbox on Linux: a read-only view of the machine, with its own processes, /tmp, /run and network."""
+
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Generator
+from contextlib import contextmanager, nullcontext
+from functools import cached_property
+from pathlib import Path
+
+from ..boundary import is_within
+from .plan import Launch, Plan, search_path
+
+_ISOLATION = (
+    *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
+    *("--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL"),
+)
+# Root keeps what it needs to work on files that another user owns, as in a container with a mounted project.
+_ROOT_CAPABILITIES = ("--cap-add", "CAP_CHOWN", "--cap-add", "CAP_DAC_OVERRIDE", "--cap-add", "CAP_FOWNER")
+_TMP, _RUN = Path("/tmp"), Path("/run")
+_BOUND_SOCKET = re.compile(rb" \d+ (/.*)")
+
+
+class Bubblewrap:
+    label = "sandboxed"
+    contains_processes = True
+
+    def __init__(self, workspace: Path) -> None:
+        # A `bwrap` in the project's own `.venv/bin` could have been put there by a command.
+        folders = (str(folder) for folder in search_path() if not is_within(folder.resolve(), (workspace,)))
+        self._program = shutil.which("bwrap", path=os.defpath) or shutil.which("bwrap", path=":".join(folders))
+
+    def problem(self) -> str:
+        if not self._program:
+            return "bubblewrap is not installed"
+        trial = subprocess.run(
+            (*self._start(network=False), "/bin/sh", "-c", ""), stdin=subprocess.DEVNULL, capture_output=True, env={}
+        )
+        return (
+            f"bubblewrap is barred here ({trial.stderr.decode(errors='replace').strip()})" if trial.returncode else ""
+        )
+
+    @contextmanager
+    def launch(self, plan: Plan, command: tuple[str, ...]) -> Generator[Launch]:
+        # No `--new-session`: the shell starts each command in a session of its own, and ends it by its group.
+        arguments = (*self._start(plan.network), *self._mounts(plan), "--chdir", str(plan.workspace), "--", *command)
+        scope = nullcontext()
+        if plan.network:
+            from .landlock import without_abstract_sockets
+
+            scope = without_abstract_sockets()  # they belong to the network namespace, which is now the host's
+        with scope as before_exec:
+            yield Launch(arguments, str(_TMP), before_exec)
+
+    def _start(self, network: bool) -> tuple[str, ...]:
+        capabilities = _ROOT_CAPABILITIES if os.geteuid() == 0 else ()
+        return (str(self._program), *_ISOLATION, *capabilities, *(() if network else ("--unshare-net",)))
+
+    def _mounts(self, plan: Plan) -> list[str]:
+        """One mount for each path, outer ones first. Where two name the same path, the later kind wins."""
+        needed = {*plan.needed, *self._programs, *([Path("/etc/resolv.conf").resolve()] if plan.network else [])}
+        shown: list[Path] = []
+        for path in sorted(path for path in needed if is_within(path, (_TMP, _RUN))):
+            if not is_within(path, (*shown, *plan.writable)) and (path == plan.workspace or path not in (_TMP, _RUN)):
+                shown.append(path)
+
+        def in_view(path: Path) -> bool:
+            return is_within(path, (*shown, *plan.writable)) or not is_within(path, (_TMP, _RUN, Path("/dev")))
+
+        sockets = (path for path in _host_sockets() if not is_within(path, plan.hidden))
+        hidden = [path for path in (*plan.hidden, *sockets) if in_view(path)]
+        folders = [path for path in hidden if path.is_dir()]
+        mounts: dict[Path, tuple[str | Path, ...]] = {_RUN: ("--tmpfs",), _TMP: ("--bind", plan.scratch)}
+        mounts |= {path: ("--ro-bind-try", path) for path in shown}
+        pinned = plan.above((*plan.protected, *hidden))  # a mount point cannot be renamed
+        mounts |= {path: ("--bind", path) for path in (*plan.writable, *pinned)}
+        mounts |= {path: ("--ro-bind", path) for path in (*plan.protected, *plan.readable) if in_view(path)}
+        mounts |= {path: ("--tmpfs",) if path in folders else ("--ro-bind", os.devnull) for path in hidden}
+        arguments = [part for path in sorted(mounts) for part in (*mounts[path], path)]
+        return [str(part) for part in (*arguments, *(part for path in folders for part in ("--remount-ro", path)))]
+
+    @cached_property
+    def _programs(self) -> list[Path]:
+        """The folders on PATH. A `bin` comes with its parent, which holds the libraries of a virtual environment."""
+        folders = search_path()
+        return [*folders, *(folder.parent for folder in folders if (folder.parent / "lib").is_dir())]
+
+
+def _host_sockets() -> list[Path]:
+    """A read-only mount does not stop a connection, so each socket that is listening outside is covered."""
+    try:
+        names = set(_BOUND_SOCKET.findall(Path("/proc/net/unix").read_bytes()))
+    except OSError:
+        return []
+    sockets = (os.fsdecode(name) for name in names)
+    return [Path(name).resolve() for name in sockets if os.access(name, os.W_OK) and Path(name).is_socket()]

@@ -1,0 +1,102 @@
+"""One running command: its output, its end, and the end of all that it started."""
+
+import asyncio
+import os
+import signal
+import subprocess
+import threading
+from contextlib import suppress
+from pathlib import Path
+
+from .output import Capture
+
+MARK = "REASONIX_COMMAND"  # inherited by all that a command starts, even by what leaves its process group
+_DRAIN_SECONDS = 0.1
+
+
+class Process:
+    def __init__(self, child: subprocess.Popen[bytes], mark: str) -> None:
+        """`mark` is the value of `MARK` in the child, or "" if the sandbox itself ends all its processes."""
+        assert child.stdout
+        self.output = Capture()
+        self._child = child
+        self._pipe = child.stdout
+        self._mark = mark
+        self._loop = asyncio.get_running_loop()
+        self._exited = asyncio.Event()
+        self._drained = asyncio.Event()
+        self._loop.add_reader(self._pipe, self._read)
+        threading.Thread(target=self._reap, daemon=True).start()
+
+    @property
+    def exit_code(self) -> int | None:
+        """As a shell reports it: 128 and the number, for a signal. None while the command runs."""
+        code = self._child.returncode
+        if code is None or not self._exited.is_set():
+            return None
+        return code if code >= 0 else 128 - code
+
+    async def wait(self, seconds: float | None) -> bool:
+        """Whether the command ended in that time. If it did, all its output has been read."""
+        if not await _happens(self._exited, seconds):
+            return False
+        await _happens(self._drained, _DRAIN_SECONDS)
+        self._stop_reading()
+        return True
+
+    async def kill(self) -> None:
+        if not self._exited.is_set():
+            self._kill_tree()
+        await self.wait(1)
+
+    def take_output(self) -> str:
+        """What was printed since the last call."""
+        taken, self.output = self.output, Capture()
+        return taken.text()
+
+    def _read(self) -> None:
+        if data := os.read(self._pipe.fileno(), 1 << 16):
+            self.output.add(data)
+        else:
+            self._stop_reading()
+
+    def _stop_reading(self) -> None:
+        if not self._drained.is_set():
+            self._drained.set()
+            self._loop.remove_reader(self._pipe)
+            self._pipe.close()
+
+    def _reap(self) -> None:
+        self._child.wait()
+        self._kill_tree()
+        if self._child.stdin:
+            self._child.stdin.close()
+        with suppress(RuntimeError):  # the loop has closed
+            self._loop.call_soon_threadsafe(self._exited.set)
+
+    def _kill_tree(self) -> None:
+        with suppress(OSError):
+            os.killpg(self._child.pid, signal.SIGKILL)
+        killed: set[int] = set()
+        while self._mark and (strays := _marked(self._mark) - killed):
+            killed |= strays
+            for pid in strays:
+                with suppress(OSError):
+                    os.kill(pid, signal.SIGKILL)
+
+
+async def _happens(event: asyncio.Event, seconds: float | None) -> bool:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    return event.is_set()
+
+
+def _marked(mark: str) -> set[int]:
+    entry = f"{MARK}={mark}\0".encode()
+    found: set[int] = set()
+    for folder in Path("/proc").glob("[0-9]*"):
+        with suppress(OSError):
+            if entry in (folder / "environ").read_bytes():
+                found.add(int(folder.name))
+    return found
