@@ -5,9 +5,9 @@ from collections.abc import Callable
 
 from .blocks import LONGEST, Block, Code, Prose, cut
 
-_OPENING_FENCE = re.compile(r"([ \t]*)((?:[-*+]|\d{1,9}[.)]) +)?(`{3,}(?!.*`)|~{3,})(.*)")
+_OPENING_FENCE = re.compile(r"([ \t]*)((?:[-*+]|\d{1,9}[.)]) +)?(`{3,}+(?!.*`)|~{3,})(.*)")
 _LIST_ITEM = re.compile(r"(?:[-*+]|\d{1,9}[.)]) ")
-_TABLE_HEAD = re.compile(r"^.*\|.*\n[ :|]*-[- :|]*\r?\n", re.MULTILINE)
+_TABLE_HEAD = re.compile(r"^(?=.*\|).{1,500}\n[ :|]*-[- :|]{0,500}\r?\n", re.MULTILINE)
 _CODE_LINES = 24
 _MOST_LINES = 80
 
@@ -30,6 +30,11 @@ class Reply:
     @property
     def text(self) -> str:
         return "".join(self._chunks)
+
+    @property
+    def markdown(self) -> str:
+        """The text, with a code block that was cut off closed, so that more can follow it."""
+        return f"{self.text.rstrip()}\n{self._fence}".rstrip()
 
     @property
     def code(self) -> list[str]:

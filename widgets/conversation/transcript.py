@@ -82,7 +82,7 @@ class Transcript:
         return next((code for reply in self._replies() if (code := reply.code)), list[str]())
 
     def as_markdown(self) -> str:
-        return "\n".join(f"{part if isinstance(part, str) else part.text.rstrip()}\n" for part in self._record)
+        return "\n".join(f"{part if isinstance(part, str) else part.markdown}\n" for part in self._record)
 
     def _replies(self) -> list[Reply]:
         return [part for part in reversed(self._record) if isinstance(part, Reply)]

@@ -1,12 +1,13 @@
 """The conversation pane: one widget that draws only the lines in view, however long the session is."""
 
 from bisect import bisect_left, bisect_right
+from time import thread_time
 from typing import Any, ClassVar
 
 from rich.text import Text
 from textual import events
 from textual.binding import Binding, BindingType
-from textual.geometry import Region, Size
+from textual.geometry import Region, Size, clamp
 from textual.scroll_view import ScrollView
 from textual.selection import Selection
 from textual.strip import Strip
@@ -19,7 +20,9 @@ from .selection import selected_marks, selected_text, selection_between
 from .transcript import Transcript
 from .viewport import Place, Viewport
 
-_FRAME_SECONDS = 1 / 20
+_FRAME_SECONDS = 1 / 20, 1 / 4
+# Text that is slow to lay out gets fewer frames, which leaves time for the keyboard.
+_LAYOUT_SHARE = 0.08
 _WELCOME = Text.assemble(
     ("What shall we work on?\n\n", "strong"),
     ("Type a request below and press Enter.\n\n", "muted"),
@@ -53,6 +56,7 @@ class Conversation(ScrollView, can_focus=True):
         self._lines: list[Line] = []
         self._strips: dict[Place, Strip] = {}
         self._frame_due = False
+        self._last_frame_cost = 0.0
 
     @property
     def following(self) -> bool:
@@ -174,6 +178,8 @@ class Conversation(ScrollView, can_focus=True):
     def on_resize(self) -> None:
         self._draw()
 
+    on_show = on_resize
+
     def on_click(self, event: events.Click) -> None:
         """A click folds or unfolds, and a double click selects a block rather than the whole session."""
         event.prevent_default()
@@ -195,12 +201,14 @@ class Conversation(ScrollView, can_focus=True):
         """The transcript, with a frame booked to show the change. Any number of changes share one frame."""
         if not self._frame_due and self.is_mounted:
             self._frame_due = True
-            self.set_timer(_FRAME_SECONDS, self._draw_frame)
+            self.set_timer(clamp(self._last_frame_cost / _LAYOUT_SHARE, *_FRAME_SECONDS), self._draw_frame)
         return self._transcript
 
     def _draw_frame(self) -> None:
         self._frame_due = False
+        started = thread_time()
         self._draw()
+        self._last_frame_cost = thread_time() - started
 
     def _draw(self) -> None:
         """Work out the lines in view, and repaint those that differ."""

@@ -68,7 +68,7 @@ class Viewport:
             rows = list(islice(self.rows_from(self.top), self.height))
             if len(rows) == self.height:
                 return rows
-        self.top = self._last_page()
+        self.top, self.following = self._last_page(), True
         return list(self.rows_from(self.top))
 
     def resize(self, width: int, height: int) -> None:
