@@ -1,12 +1,24 @@
 """Unified diffs, for the screen and for the model."""
 
 import difflib
+import re
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+from .lines import skip_lines
+
+MAX_LINES = 20_000
+_CONTEXT = 3
+_DIFFLIB_LINES = 1_000  # its time is quadratic, so longer stretches are halved first
+_ANCHOR_LENGTH = 200
 
 
 def unified_diff(old: str, new: str, label: str) -> str:
-    """Return the diff with its two header lines, or "" when no line differs."""
-    lines = difflib.unified_diff(_lines(old), _lines(new), f"a/{label}", f"b/{label}", lineterm="")
-    return "\n".join(lines)
+    """Return the diff with its two header lines, or "" when no line differs. Past `MAX_LINES` it is cut."""
+    lines = list(islice(_hunks(old.replace("\r\n", "\n"), new.replace("\r\n", "\n"), 0, 0), MAX_LINES + 1))
+    if len(lines) > MAX_LINES:
+        lines[-1] = f"\\ The diff is cut at {MAX_LINES:,} lines."
+    return "\n".join([f"--- a/{label}", f"+++ b/{label}", *lines]) if lines else ""
 
 
 def count_changes(diff: str) -> tuple[int, int]:
@@ -15,5 +27,49 @@ def count_changes(diff: str) -> tuple[int, int]:
     return signs.count("+"), signs.count("-")
 
 
+def _hunks(old: str, new: str, old_skipped: int, new_skipped: int) -> Iterator[str]:
+    if old == new:
+        return
+    skipped, old, new = _changed_region(old, new)
+    old_skipped, new_skipped = old_skipped + skipped, new_skipped + skipped
+    if min(old.count("\n"), new.count("\n")) <= _DIFFLIB_LINES:
+        for line in islice(difflib.unified_diff(_lines(old), _lines(new), lineterm="", n=_CONTEXT), 2, None):
+            yield _renumbered(line, old_skipped, new_skipped) if line.startswith("@@") else line
+        return
+    half = old.count("\n") // 2
+    old_cut = skip_lines(old, half)
+    anchor = old[old_cut - 1 : old_cut + _ANCHOR_LENGTH]
+    new_cut = new.find(anchor, max(0, old_cut - 1 - abs(len(new) - len(old)))) + 1 or skip_lines(new, half)
+    yield from _hunks(old[:old_cut], new[:new_cut], old_skipped, new_skipped)
+    yield from _hunks(old[old_cut:], new[new_cut:], old_skipped + half, new_skipped + new.count("\n", 0, new_cut))
+
+
+def _changed_region(old: str, new: str) -> tuple[int, str, str]:
+    """Drop the lines that both texts start and end with, but for context. Also return how many went at the start."""
+    shorter = min(len(old), len(new))
+    head = _agreement(shorter, lambda a, b: old[a:b] == new[a:b])
+    tail = _agreement(shorter - head, lambda a, b: old[-b : len(old) - a] == new[-b : len(new) - a])
+    start, end = head, len(old) - tail - 1
+    for _ in range(_CONTEXT + 1):
+        start = max(old.rfind("\n", 0, start), 0)
+        end = found if (found := old.find("\n", end + 1)) >= 0 else len(old)
+    start, end = start and start + 1, min(end + 1, len(old))
+    return old.count("\n", 0, start), old[start:end], new[start : end + len(new) - len(old)]
+
+
+def _agreement(limit: int, agree: Callable[[int, int], bool]) -> int:
+    """Return the greatest length up to `limit` over which the texts agree, by bisection."""
+    low, high = 0, limit
+    while low < high:
+        middle = (low + high + 1) // 2
+        low, high = (middle, high) if agree(low, middle) else (low, middle - 1)
+    return low
+
+
+def _renumbered(header: str, old_skipped: int, new_skipped: int) -> str:
+    skipped = {"-": old_skipped, "+": new_skipped}
+    return re.sub(r"([-+])(\d+)", lambda number: f"{number[1]}{int(number[2]) + skipped[number[1]]}", header)
+
+
 def _lines(text: str) -> list[str]:
-    return text.replace("\r\n", "\n").removesuffix("\n").split("\n") if text else []
+    return text.removesuffix("\n").split("\n") if text else []

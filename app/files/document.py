@@ -1,0 +1,108 @@
+"""A text file's bytes together with their meaning, so that a change can keep every byte that it does not concern."""
+
+import re
+from collections.abc import Iterable
+from functools import cached_property
+from typing import Any, Self
+
+import webencodings  # pyright: ignore[reportMissingTypeStubs]
+
+from ..errors import ExplainedError
+
+Replacement = tuple[int, int, str]  # start and end in `Document.text`, and what goes between them
+
+_BOMS = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")
+_UNDECODED = re.compile("[\udc80-\udcff]")
+_SNIFFED = 8_192
+
+
+class NotTextError(ExplainedError):
+    """The bytes are not text in the encoding that was used."""
+
+
+class Document:
+    """Decoded by its BOM, else as `stated`, else as UTF-8. Nothing is guessed, and undecodable bytes are kept."""
+
+    def __init__(self, data: bytes, label: str, stated: str = "") -> None:
+        self.data, self.label, self.stated = data, label, stated
+        self._bom = next(filter(data.startswith, _BOMS), b"")
+        try:
+            decoded: tuple[str, Any] = webencodings.decode(data, stated or "utf-8", "surrogateescape")
+        except LookupError:
+            raise ExplainedError(
+                f"Unknown encoding {stated!r}. Use a web name: windows-1252, gbk, shift_jis, euc-kr, utf-16le..."
+            ) from None
+        except UnicodeError as error:
+            raise NotTextError(f"{label} is binary or damaged: {error}.") from None
+        self.text, self._codec = decoded[0], decoded[1].codec_info
+        self.encoding: str = decoded[1].name
+        if "\0" in self.text[:_SNIFFED]:
+            raise NotTextError(
+                f'{label} is binary ({len(data):,} bytes). If it is UTF-16 text, read it with encoding="utf-16le".'
+            )
+
+    @cached_property
+    def newline(self) -> str:
+        """The commonest line end, or "" when there is none."""
+        if "\r" not in self.text:
+            return "\n" if "\n" in self.text else ""
+        if "\n" not in self.text:
+            return "\r"
+        return "\r\n" if 2 * self.text.count("\r\n") > self.text.count("\n") else "\n"
+
+    @cached_property
+    def has_undecoded(self) -> bool:
+        try:
+            self.text.isascii() or self.text.encode()  # pyright: ignore[reportUnusedExpression]
+        except UnicodeEncodeError:
+            return True
+        return False
+
+    @cached_property
+    def plain(self) -> str:
+        """The text as the model sees it: lines end in `\\n`, and undecodable bytes are U+FFFD."""
+        text = self.text.replace("\r" if self.newline == "\r" else "\r\n", "\n")
+        return _UNDECODED.sub("\ufffd", text) if self.has_undecoded else text
+
+    def rewritten(self, content: str) -> Self:
+        """Return `content` in this document's BOM, encoding and line ends."""
+        content = content.removeprefix("\ufeff") if self._bom else content
+        if self.newline:
+            content = content.replace("\r\n", "\n").replace("\n", self.newline)
+        return type(self)(self._bom + self._encode_new(content), self.label, self.stated)
+
+    def spliced(self, replacements: Iterable[Replacement]) -> Self:
+        """Apply ordered replacements. What lies between them is copied as bytes, never encoded again."""
+        pieces: list[bytes] = []
+        position, offset, copied = 0, len(self._bom), 0
+        for start, end, new in replacements:
+            offset += len(self._encode_old(position, start))
+            pieces += self.data[copied:offset], self._encode_new(new)
+            position, offset = end, offset + len(self._encode_old(start, end))
+            copied = offset
+        if offset + len(self._encode_old(position, len(self.text))) != len(self.data):
+            raise self._inexact()
+        return type(self)(b"".join([*pieces, self.data[copied:]]), self.label, self.stated)
+
+    def _encode_old(self, start: int, end: int) -> bytes:
+        try:
+            return self._codec.encode(self.text[start:end], "surrogateescape")[0]
+        except UnicodeError:
+            raise self._inexact() from None
+
+    def _encode_new(self, text: str) -> bytes:
+        if "\0" in text:
+            raise ExplainedError("Text cannot hold a NUL character. Write an escape for it, or use bash.")
+        if not (text.isascii() or self.stated or self._bom) and self.has_undecoded:
+            raise ExplainedError(
+                f"{self.label} is not valid UTF-8, so this would mix two encodings. Read it with `encoding` first."
+            )
+        try:
+            return self._codec.encode(text, "strict")[0]
+        except UnicodeEncodeError as error:
+            raise ExplainedError(
+                f"{self.label} is {self.encoding}, which has no {text[error.start]!r}. Use another character."
+            ) from None
+
+    def _inexact(self) -> ExplainedError:
+        return ExplainedError(f"This edit would alter other bytes of {self.label} ({self.encoding}). Use bash.")

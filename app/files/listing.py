@@ -1,0 +1,37 @@
+"""Which files a folder holds, less those that its ignore files name."""
+
+import os
+import re
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+from .ripgrep import ripgrep
+
+MAX_FILES = 200_000
+
+
+async def list_files(folder: Path, limit: int, hidden: Iterable[Path] = (), options: Sequence[str] = ()) -> list[str]:
+    """Return sorted relative paths, none under `hidden`. If `limit` of them come back, there may be more."""
+    arguments = ["--files", "--null", *options, *walk_options(folder, hidden)]
+    output = await ripgrep(folder, arguments, limit=limit, separator=b"\0")
+    return sorted(os.fsdecode(output).split("\0")[:-1][:limit])
+
+
+def walk_options(folder: Path, hidden: Iterable[Path]) -> list[str]:
+    """How ripgrep is to walk `folder`. These come after any other glob, because the last one wins."""
+    inside = [str(path.relative_to(folder)) for path in hidden if path.is_relative_to(folder)]
+    literal = [re.sub(r"([^\w/])", r"\\\1", path) for path in inside]
+    options = ["--hidden", "--no-ignore-messages", "--glob=!.git", *(f"--glob=!/{path}" for path in literal)]
+    # Inside a repository this flag would also apply the ignore files of folders above it.
+    in_git = any(os.path.lexists(parent / ".git") for parent in (folder, *folder.parents))
+    return options if in_git else [*options, "--no-require-git"]
+
+
+def printable(name: str) -> str:
+    """A file name as one line of valid text, whatever bytes it holds."""
+    return name if name.isprintable() else os.fsencode(name).decode(errors="replace").replace("\n", "\\n")
+
+
+def path_label(path: Path, workspace: Path) -> str:
+    """A path as results show it: relative inside the workspace, absolute elsewhere."""
+    return printable(str(path.relative_to(workspace) if path.is_relative_to(workspace) else path))

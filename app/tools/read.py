@@ -1,0 +1,128 @@
+"""The tool that reads a file: a range of its text, or an image."""
+
+import base64
+import os
+import re
+from contextlib import suppress
+from difflib import get_close_matches
+from itertools import islice
+from pathlib import Path
+
+from ..config.model import Model
+from ..errors import ExplainedError
+from ..files.content import load, sized
+from ..files.document import Document
+from ..files.lines import count_lines, skip_lines
+from ..files.listing import path_label, printable
+from .base import Result, Seen, Tool
+from .context import ToolContext
+from .views import digest
+
+MAX_LINES = 2_000
+MAX_BYTES = 64_000
+MAX_LINE_LENGTH = 4_000
+MAX_IMAGE_BYTES = 8_000_000
+_POINTER_LENGTH = 200  # text as short as this is cheaper to repeat than to point at
+_IMAGE = re.compile(rb"(?P<png>\x89PNG\r\n)|(?P<jpeg>\xff\xd8\xff)|(?P<gif>GIF8[79]a)|(?P<webp>RIFF....WEBP)", re.S)
+
+
+class ReadFile(Tool, frozen=True):
+    """Read a text file (up to 2000 lines, from line `offset`) or an image. `encoding` is for files not in UTF-8."""
+
+    tool_name = "read_file"
+    path: str
+    offset: int = 1
+    limit: int = MAX_LINES
+    encoding: str = ""
+
+    def label(self) -> str:
+        return f"{self.path}:{self.offset}" if self.offset > 1 else self.path
+
+    def only_reads(self, context: ToolContext) -> bool:
+        return True
+
+    async def run(self, context: ToolContext) -> Result:
+        path, request = context.boundary.locate(self.tool_name, self.path, "read")
+        await context.host.permit(request)
+        return await self.read(context, path)
+
+    async def read(self, context: ToolContext, path: Path) -> Result:
+        """Read a path that has been located and allowed."""
+        if self.offset < 0 or self.limit < 1:
+            raise ExplainedError("`offset` and `limit` count lines from 1.")
+        label = path_label(path, context.boundary.workspace)
+        data = await load(path, label)
+        if data is None:
+            raise not_found(context, path)
+        if image := image_result(data, label, context.model):
+            return image
+        budget = byte_budget(context.model, MAX_BYTES)
+        result = await sized(len(data), lambda: self._excerpt(path, Document(data, label, self.encoding), budget))
+        seen = result.seen
+        if seen and seen.lines and len(result.text) > _POINTER_LENGTH and context.views.holds(seen):
+            context.views.forget_text(path)
+            first, last = seen.lines
+            return Result(f"[{label}, lines {first}-{last}: unchanged, and already above. Ask again for the text.]")
+        return result
+
+    def _excerpt(self, path: Path, document: Document, budget: int) -> Result:
+        first, total = max(self.offset, 1), count_lines(document.plain)
+        version = (str(path), digest(document.data), self.encoding)
+        if not total:
+            return Result(f"[{document.label} is empty]", seen=Seen(*version))
+        if first > total:
+            raise ExplainedError(f"{document.label} ends at line {total}.")
+        width = budget if self.limit == 1 else min(MAX_LINE_LENGTH, budget)
+        lines, whole = _take_lines(document.plain, first, min(self.limit, MAX_LINES), width, budget)
+        last = first + len(lines) - 1
+        header = f"{document.label}, lines {first}-{last} of {total}"
+        if last < total:
+            header += f"; go on with offset={last + 1}"
+        if not whole:
+            header += "; long lines are cut: " + ("use bash" if self.limit == 1 else "limit=1 gives more of one")
+        if document.has_undecoded:
+            header += f"; bytes that are not {document.encoding} show as \ufffd: read again with `encoding`"
+        return Result("\n".join([f"[{header}]", *lines]), seen=Seen(*version, (first, last) if whole else None))
+
+
+def byte_budget(model: Model, usual: int) -> int:
+    """How long a result may be: `usual`, or less for a small context window."""
+    return min(usual, max(model.context_window // 2 - 1_000, 500)) if model.context_window else usual
+
+
+def not_found(context: ToolContext, path: Path) -> ExplainedError:
+    """Say that `path` is missing, and name a neighbour that may have been meant."""
+    names: list[str] = []
+    with suppress(OSError), os.scandir(path.parent) as entries:
+        names = [entry.name for entry in islice(entries, 1_000)]
+    close = [name for name in get_close_matches(path.name, names) if context.boundary.is_listed(path.parent / name)]
+    advice = f"Did you mean {printable(close[0])}?" if close else "Find it with glob."
+    return ExplainedError(f"{path_label(path, context.boundary.workspace)} does not exist. {advice}")
+
+
+def _take_lines(text: str, first: int, count: int, width: int, budget: int) -> tuple[list[str], bool]:
+    """Return the lines that fit `budget` bytes, at least one, and whether none had to be cut to `width`."""
+    lines: list[str] = []
+    start, whole = skip_lines(text, first - 1), True
+    while start < len(text) and len(lines) < count:
+        end = found if (found := text.find("\n", start)) >= 0 else len(text)
+        excess = end - start - width
+        line = f"{text[start : start + width]}[… {excess:,} more characters]" if excess > 0 else text[start:end]
+        budget -= len(line.encode()) + 1
+        if budget < 0 and lines:
+            break
+        lines.append(line)
+        start, whole = end + 1, whole and excess <= 0
+    return lines, whole
+
+
+def image_result(data: bytes, label: str, model: Model) -> Result | None:
+    """Return None if `data` is no image. Raise if it is one that the model cannot be given."""
+    if not (signature := _IMAGE.match(data)):
+        return None
+    media_type = f"image/{signature.lastgroup}"
+    if not model.takes_images:
+        raise ExplainedError(f"{label} is an image, and {model.name} takes none. The person can switch with /model.")
+    if len(data) > MAX_IMAGE_BYTES:
+        raise ExplainedError(f"{label} is over the {MAX_IMAGE_BYTES // 10**6} MB limit for images. Scale it down.")
+    return Result(f"[{label}, {media_type}]", images=(f"data:{media_type};base64,{base64.b64encode(data).decode()}",))

@@ -1,0 +1,195 @@
+"""Tools that find files and text. They skip what ignore files name and never show a hidden path."""
+
+import asyncio
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable
+from pathlib import Path
+
+from ..errors import ExplainedError
+from ..files.listing import MAX_FILES, path_label, printable, walk_options
+from ..files.ripgrep import ripgrep
+from ..safety.boundary import Boundary
+from .base import Result, Tool
+from .context import ToolContext
+from .finding import only_listed, visible_files
+from .read import byte_budget, not_found
+
+MAX_NAMES = 200
+MAX_MATCHES = 200
+MAX_BYTES = 20_000
+MAX_CONTEXT = 50
+MAX_COLUMNS = 300
+_IGNORED = "Ignored files were skipped; to include some, give their folder as `path`."
+
+
+class Glob(Tool, frozen=True):
+    """Find files by name, as in `*.py` or `src/**/*.{ts,tsx}`. Skips ignored files."""
+
+    tool_name = "glob"
+    pattern: str
+    path: str = "."
+
+    def label(self) -> str:
+        return _in_folder(self.pattern, self.path)
+
+    def only_reads(self, context: ToolContext) -> bool:
+        return True
+
+    async def run(self, context: ToolContext) -> Result:
+        folder = await _admit(context, self.tool_name, self.path)
+        found, _ = await visible_files(context.boundary, folder, [_glob_option(self.pattern, folder)])
+        found = await _unignored(context, folder, found)
+        if not found:
+            return Result(f"No files match. {_IGNORED}")
+        labels = [path_label(folder / name, context.boundary.workspace) for name in found[:MAX_NAMES]]
+        return Result(_bounded(context, labels, len(found), "Narrow the pattern."))
+
+
+class Grep(Tool, frozen=True):
+    """Search contents by ripgrep regex; (?i) ignores case. `glob` filters names; `context` adds lines around."""
+
+    tool_name = "grep"
+    pattern: str
+    path: str = "."
+    glob: str = ""
+    context: int = 0
+
+    def label(self) -> str:
+        return _in_folder(self.pattern, self.path)
+
+    def only_reads(self, context: ToolContext) -> bool:
+        return True
+
+    async def run(self, context: ToolContext) -> Result:
+        path = await _admit(context, self.tool_name, self.path, file_too=True)
+        folder = path if path.is_dir() else path.parent
+        # Counting runs on every core in any order. Only the first files, in name order, are then quoted.
+        counts = await self._count(context, folder, None if path == folder else path.name)
+        if not counts:
+            return Result(f"No matches. {_IGNORED}" if path == folder else "No matches.")
+        lines = await self._quote(context, [folder / name for name in sorted(counts)[:MAX_MATCHES]])
+        shown, matches = _fitting(context, lines), 0
+        for index, line in enumerate(shown):
+            matches += bool(re.match(r"\d+:", line))
+            if matches == MAX_MATCHES:
+                del shown[index + 1 :]
+                break
+        if matches < (total := sum(counts.values())):
+            shown.append(f"[{matches} of {total:,} matching lines in {len(counts):,} files. Narrow the search.]")
+        return Result("\n".join(shown))
+
+    def _matching(self) -> list[str]:
+        across_lines = ["--multiline"] if re.search(r"\n|(?<!\\)\\n", self.pattern) else []
+        return ["--engine=auto", "--crlf", "--with-filename", *across_lines, f"--regexp={self.pattern}"]
+
+    async def _count(self, context: ToolContext, folder: Path, file: str | None) -> dict[str, int]:
+        filters = [_glob_option(self.glob, folder)] if self.glob else []
+        arguments = ["--count", "--null", *self._matching(), *filters, *walk_options(folder, context.boundary.hidden)]
+        output = await ripgrep(folder, [*arguments, "--", f"./{file or ''}"], limit=MAX_FILES, separator=b"\0")
+        counts = {name: int(count) for name, count in re.findall(r"\./([^\0]+)\0(\d+)\r?\n", os.fsdecode(output))}
+        names = list(counts)
+        if not file:
+            names = await (
+                _unignored(context, folder, names) if filters else only_listed(context.boundary, folder, names)
+            )
+        return {name: counts[name] for name in names}
+
+    async def _quote(self, context: ToolContext, paths: list[Path]) -> list[str]:
+        workspace = context.boundary.workspace
+        names = [str(path.relative_to(workspace) if path.is_relative_to(workspace) else path) for path in paths]
+        arguments = [
+            *self._matching(),
+            *("--threads=1", "--heading", "--line-number", f"--max-count={MAX_MATCHES}"),
+            *(f"--max-columns={MAX_COLUMNS}", "--max-columns-preview"),
+            f"--context={min(max(self.context, 0), MAX_CONTEXT)}",
+            *("--", *("./-" if name == "-" else name for name in names)),
+        ]
+        output = await ripgrep(workspace, arguments, limit=MAX_BYTES // 4, separator=b"\n")
+        return [line for line in re.split(r"\r?\n", output.decode(errors="replace")) if line]
+
+
+class Ls(Tool, frozen=True):
+    """List a folder."""
+
+    tool_name = "ls"
+    path: str = "."
+
+    def label(self) -> str:
+        return self.path
+
+    def only_reads(self, context: ToolContext) -> bool:
+        return True
+
+    async def run(self, context: ToolContext) -> Result:
+        return await list_folder(context, await _admit(context, self.tool_name, self.path))
+
+
+async def list_folder(context: ToolContext, folder: Path) -> Result:
+    """List one level: folders with their file counts, then files, then what is ignored."""
+    files, complete = await visible_files(context.boundary, folder)
+    entries = await asyncio.to_thread(_describe_entries, context.boundary, folder, files, complete)
+    return Result(_bounded(context, entries, len(entries), "Use glob.") or "The folder is empty.")
+
+
+def _describe_entries(boundary: Boundary, folder: Path, files: list[str], counted: bool) -> list[str]:
+    counts = Counter(name.partition("/")[0] for name in files)
+    with os.scandir(folder) as scan:
+        entries = sorted((entry for entry in scan if entry.name != ".git"), key=lambda entry: entry.name)
+    folders, plain, ignored = list[str](), list[str](), list[str]()
+    for entry in entries:
+        name, count = printable(entry.name), counts[entry.name]
+        if not count and not boundary.is_listed(Path(entry)):
+            continue
+        if entry.is_symlink():
+            plain.append(f"{name} -> {printable(str(Path(entry).readlink()))}")
+        elif counted and not count:
+            ignored.append(f"{name}/ (ignored or empty)" if entry.is_dir() else f"{name} (ignored)")
+        elif entry.is_dir():
+            folders.append(f"{name}/ ({count:,})" if counted else f"{name}/")
+        else:
+            plain.append(name)
+    return folders + plain + ignored
+
+
+async def _admit(context: ToolContext, tool: str, name: str, *, file_too: bool = False) -> Path:
+    path, request = context.boundary.locate(tool, name or ".", "read")
+    await context.host.permit(request)
+    if not path.exists():
+        raise not_found(context, path)
+    if not (path.is_dir() or (file_too and path.is_file())):
+        raise ExplainedError(f"{name} is not a folder{' or a regular file' if file_too else ''}.")
+    return path
+
+
+async def _unignored(context: ToolContext, folder: Path, names: list[str]) -> list[str]:
+    """ripgrep lets a glob override ignore files, so what a glob found is checked against a plain listing."""
+    if not names:
+        return []
+    listed, complete = await visible_files(context.boundary, folder)
+    if not complete:
+        raise ExplainedError(f"There are over {MAX_FILES:,} files here. Give a narrower `path`.")
+    return sorted(set(names).intersection(listed))
+
+
+def _glob_option(pattern: str, folder: Path) -> str:
+    if pattern.startswith(("./", f"{folder}/")):
+        return f"--glob={pattern.removeprefix('.').removeprefix(str(folder))}"
+    if pattern.startswith(("/", "~/", "../")):
+        raise ExplainedError("A glob is relative to `path`. Give the folder there.")
+    return f"--glob={pattern}"
+
+
+def _fitting(context: ToolContext, lines: Iterable[str]) -> list[str]:
+    room = byte_budget(context.model, MAX_BYTES)
+    return [line for line in lines if (room := room - len(line.encode()) - 1) >= 0]
+
+
+def _bounded(context: ToolContext, lines: list[str], total: int, advice: str) -> str:
+    shown = _fitting(context, lines[:MAX_NAMES])
+    return "\n".join(shown if len(shown) == total else [*shown, f"[{len(shown)} of {total:,}. {advice}]"])
+
+
+def _in_folder(pattern: str, path: str) -> str:
+    return pattern if path in ("", ".") else f"{pattern} in {path}"
