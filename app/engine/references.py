@@ -42,6 +42,8 @@ def _readings(word: str) -> Iterator[str]:
 
 def _target(name: str, context: ToolContext) -> Path | str | None:
     """Return the path or the `server:uri` that `name` stands for."""
+    if not name.strip(f"{_PUNCTUATION}/~") and name != "./":
+        return None
     server, _, uri = name.partition(":")
     if uri.strip(_PUNCTUATION) and context.mcp.has_server(server):
         return name if name in context.mcp.resources() else name.rstrip(_PUNCTUATION)
@@ -49,7 +51,7 @@ def _target(name: str, context: ToolContext) -> Path | str | None:
         path, _ = context.boundary.locate(ReadFile.tool_name, name, "read")
     except (ExplainedError, OSError):
         return None
-    return path if name and os.path.lexists(path) else None
+    return path if os.path.lexists(path) else None
 
 
 async def _content(target: Path | str, context: ToolContext) -> Result:

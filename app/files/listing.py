@@ -12,19 +12,24 @@ MAX_FILES = 200_000
 
 async def list_files(folder: Path, limit: int, hidden: Iterable[Path] = (), options: Sequence[str] = ()) -> list[str]:
     """Return sorted relative paths, none under `hidden`. If `limit` of them come back, there may be more."""
-    arguments = ["--files", "--null", *options, *walk_options(folder, hidden)]
+    arguments = ["--files", "--null", *options, *await walk_options(folder, hidden)]
     output = await ripgrep(folder, arguments, limit=limit, separator=b"\0")
     return sorted(os.fsdecode(output).split("\0")[:-1][:limit])
 
 
-def walk_options(folder: Path, hidden: Iterable[Path]) -> list[str]:
+async def walk_options(folder: Path, hidden: Iterable[Path]) -> list[str]:
     """How ripgrep is to walk `folder`. These come after any other glob, because the last one wins."""
     inside = [str(path.relative_to(folder)) for path in hidden if path.is_relative_to(folder)]
     literal = [re.sub(r"([^\w/])", r"\\\1", path) for path in inside]
     options = ["--hidden", "--no-ignore-messages", "--glob=!.git", *(f"--glob=!/{path}" for path in literal)]
+    if os.path.lexists(folder / ".git"):
+        return options
     # Inside a repository this flag would also apply the ignore files of folders above it.
-    in_git = any(os.path.lexists(parent / ".git") for parent in (folder, *folder.parents))
-    return options if in_git else [*options, "--no-require-git"]
+    if not any(os.path.lexists(parent / ".git") for parent in folder.parents):
+        options.append("--no-require-git")
+    # Whoever names a folder that is ignored as a whole, such as a virtual environment, wants what is in it.
+    anything = await ripgrep(folder, ["--files", "--threads=1", *options], limit=1, separator=b"\n")
+    return options if anything else [*options, "--no-ignore"]
 
 
 def printable(name: str) -> str:

@@ -48,7 +48,7 @@ def make_plan(workspace: Path, store: Store, records: list[Record]) -> RestorePl
     plan = RestorePlan(left_out=list(dict.fromkeys(gap for record in records for gap in record.gaps)))
     for path, changes in _by_path(workspace, records):
         label, wanted = path_label(path, workspace), changes[0].before
-        present = store.capture(path, keep=False)
+        present = ABSENT if _behind_link(path) else store.capture(path, keep=False)
         if UNSAVED in (wanted, changes[-1].after):
             plan.left_out.append(f"{label}: ignored, or past the limits of a snapshot")
         elif present == wanted:
@@ -84,7 +84,7 @@ def carry_out(plan: RestorePlan, store: Store, turn: Turn) -> list[str]:
 
 def _take(step: Step, store: Store, turn: Turn) -> str:
     path = step.path
-    if os.path.realpath(path.parent) != str(path.parent):
+    if _behind_link(path):
         return "its folder is now a link"
     if store.capture(path, keep=False) != step.present:
         return "changed after the list was made"
@@ -113,6 +113,10 @@ def _put(step: Step, data: bytes) -> None:
     elif step.wanted != ABSENT:
         path.parent.mkdir(parents=True, exist_ok=True)
         path.symlink_to(os.fsdecode(data))
+
+
+def _behind_link(path: Path) -> bool:
+    return os.path.realpath(path.parent) != str(path.parent)
 
 
 def _is_file(state: State) -> bool:

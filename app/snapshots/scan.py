@@ -111,7 +111,9 @@ class _Scanner:
         try:
             with os.scandir(self._root + folder) as entries:
                 for entry in entries:
-                    if entry.name != b".git" and entry.path not in self._hidden:
+                    if entry.name == b".git" or entry.path in self._hidden:
+                        self._scan.entries[folder + entry.name] = Entry(UNSAVED)
+                    else:
                         with suppress(FileNotFoundError):
                             yield folder + entry.name, entry.stat(follow_symlinks=False)
         except OSError:

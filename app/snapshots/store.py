@@ -52,7 +52,7 @@ class Store:
             if stat.S_ISLNK(status.st_mode):
                 data = os.readlink(bytes(path))  # noqa: PTH115 (Path would tidy the target)
             elif stat.S_ISREG(status.st_mode) and status.st_size <= MAX_FILE_BYTES:
-                with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+                with os.fdopen(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
                     data = file.read()
             else:
                 return UNSAVED

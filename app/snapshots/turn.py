@@ -71,8 +71,7 @@ class Turn:
             name = self._name(place)
             if name not in self._before:
                 scanned = self._baseline.state(name) if self._baseline and name[:1] != b"/" else UNSAVED
-                # The scan skips git's own folder, and has no copy of an ignored file.
-                state = self._store.capture(place) if scanned == UNSAVED or ".git" in place.parts else scanned
+                state = self._store.capture(place) if scanned == UNSAVED else scanned
                 self._append(msgspec.json.encode(Change(name, state)) + b"\n")
                 self._before[name] = state
 

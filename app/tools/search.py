@@ -86,7 +86,8 @@ class Grep(Tool, frozen=True):
 
     async def _count(self, context: ToolContext, folder: Path, file: str | None) -> dict[str, int]:
         filters = [_glob_option(self.glob, folder)] if self.glob else []
-        arguments = ["--count", "--null", *self._matching(), *filters, *walk_options(folder, context.boundary.hidden)]
+        walk = [] if file else await walk_options(folder, context.boundary.hidden)
+        arguments = ["--count", "--null", *self._matching(), *filters, *walk]
         output = await ripgrep(folder, [*arguments, "--", f"./{file or ''}"], limit=MAX_FILES, separator=b"\0")
         counts = {name: int(count) for name, count in re.findall(r"\./([^\0]+)\0(\d+)\r?\n", os.fsdecode(output))}
         names = list(counts)
