@@ -7,6 +7,9 @@ import sys
 import pytest
 from hypothesis import settings
 
+from support.endpoint import Endpoint
+from support.harness import Driver, configure
+
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
@@ -46,3 +49,30 @@ def workspace(tmp_path):
     folder = tmp_path.resolve() / "project"
     folder.mkdir()
     return folder
+
+
+@pytest.fixture
+def endpoint(home):
+    """The person's default model. A test fails if DeepSeek's own validation refuses any of its requests."""
+    server = Endpoint()
+    configure(server)
+    yield server
+    server.close()
+    assert server.rejections == []
+
+
+@pytest.fixture
+async def start(endpoint, workspace):
+    """Start an engine, closing the last one. A test fails if the guard sees an undeclared break."""
+    drivers = []
+
+    async def start(**options):
+        if drivers:
+            await drivers[-1].engine.close()
+        drivers.append(Driver(workspace, **options))
+        return drivers[-1]
+
+    yield start
+    for driver in drivers:
+        await driver.engine.close()
+        assert "Undeclared" not in driver.notices

@@ -159,6 +159,11 @@ class TurnEnded:
     error: str = ""  # with "failed": the cause and the remedy
 
 
+@dataclass(frozen=True, slots=True)
+class Idle:
+    """A turn, a compaction or a command is over, and no other follows it."""
+
+
 Event = (
     PersonSaid
     | QueueChanged
@@ -179,4 +184,5 @@ Event = (
     | PendingChanged
     | StatusChanged
     | TurnEnded
+    | Idle
 )

@@ -28,7 +28,7 @@ def read_bytes(path: Path) -> bytes:
         raise ExplainedError(f"{path}: {error.strerror}.") from None
 
 
-def decode_text(data: bytes, path: Path) -> str:
+def decode_text(data: bytes, path: Path | str) -> str:
     try:
         text, _ = webencodings.decode(data, "utf-8", "strict")
     except UnicodeDecodeError as error:

@@ -12,6 +12,7 @@ if TYPE_CHECKING:
     from ..mcp.hub import Hub
     from ..safety.boundary import Boundary
     from ..safety.request import Request
+    from .planning import Todo
     from .shell import Shell
     from .views import FileViews
 
@@ -27,6 +28,8 @@ class Host(Protocol):
 
     def show_output(self, text: str) -> None:
         """Put a running call's latest output on the screen, in place of what was there."""
+
+    def set_todos(self, todos: tuple[Todo, ...]) -> None: ...
 
     async def ask(self, question: str, options: tuple[str, ...]) -> str: ...
 

@@ -26,6 +26,7 @@ class TodoWrite(Tool, frozen=True):
 
     async def run(self, context: ToolContext) -> Result:
         await context.host.permit(Request(self.tool_name, "read"))
+        context.host.set_todos(self.todos)
         return Result(f"Saved: {self.label()}.")
 
 

@@ -1,0 +1,247 @@
+"""The engine as a front end sees it: a few commands in, one stream of events out."""
+
+import asyncio
+from collections import deque
+from collections.abc import AsyncIterator, Coroutine, Iterator
+from typing import Any
+
+from ..config.catalog import resolve_model
+from ..config.model import Model
+from ..config.prices import Rates
+from ..config.schema import Settings
+from ..errors import ExplainedError
+from ..memory.load import Memory
+from ..memory.pending import PendingEdit, watch_memory
+from ..options import Options
+from ..providers.base import Provider
+from ..safety.request import Mode
+from ..tools.bash import Bash
+from .calls import run_for_person
+from .compaction import Compactor
+from .entries import MAIN, Ran, Said, Sealed
+from .events import Event, Idle, Notice, QueueChanged, StatusChanged
+from .history import History
+from .log import path_to
+from .replay import replay
+from .report import Quote, quote
+from .rewind import Rewinder
+from .runtime import Clock, Runtime, local_time
+from .seal import Seal
+from .team import Team
+from .turn import Message, Turn
+
+
+class Engine:
+    """One start of one session. To restart, and so apply pending memory, close it and make another.
+
+    Making one reads files but needs no event loop; it and every method fail with `ExplainedError`.
+    """
+
+    def __init__(
+        self,
+        settings: Settings,
+        options: Options,
+        *,
+        interactive: bool,
+        provider: Provider | None = None,
+        clock: Clock = local_time,
+    ) -> None:
+        self._runtime = runtime = Runtime(settings, options, provider, clock, interactive=interactive)
+        try:
+            self._team = Team(runtime, self._first_model())
+        except ExplainedError:
+            runtime.log.close()
+            raise
+        self.settings, self.ledger, self.mcp, self.sandbox = settings, runtime.ledger, runtime.mcp, runtime.sandbox
+        self.rewinder = Rewinder(runtime, self._team)
+        self._thread = self._team.main.thread
+        self._queue: deque[Message] = deque()
+        self._working_mode: Mode = "ask" if settings.permissions.mode == "plan" else settings.permissions.mode
+        self._work: asyncio.Task[None] | None = None
+        self._watcher: asyncio.Task[None] | None = None
+
+    # What a front end reads
+
+    @property
+    def session_id(self) -> str:
+        return self._runtime.log.session_id
+
+    @property
+    def is_stored(self) -> bool:
+        """Whether there is a session to resume: false until the person has said something."""
+        return self._runtime.log.started
+
+    @property
+    def is_busy(self) -> bool:
+        return self._work is not None
+
+    @property
+    def history(self) -> History:
+        """For reading only: its `model`, `tokens`, `contents()` and `todos`."""
+        return self._thread.history
+
+    @property
+    def seal(self) -> Seal:
+        return self._thread.seal
+
+    @property
+    def mode(self) -> Mode:
+        return self._runtime.mode
+
+    @property
+    def rates(self) -> Rates | None:
+        return self._runtime.rates(self.history.model)
+
+    @property
+    def sealed_memory(self) -> Memory:
+        return self._team.notes.sealed_memory
+
+    @property
+    def pending(self) -> tuple[PendingEdit, ...]:
+        """As the disk is now."""
+        self._team.notes.check_memory()
+        return self._team.notes.pending
+
+    async def events(self) -> AsyncIterator[Event]:
+        while True:
+            yield await self._runtime.events.get()
+
+    def replay(self) -> Iterator[Event]:
+        """The stored conversation, to show at the start and after a rewind."""
+        return replay(self._runtime.log.entries, self.history.path)
+
+    def quote_break(self, model: Model | None = None) -> Quote:
+        """Of a change of model or effort, or with no `model`, of a restart that applies pending memory."""
+        tokens = self.history.tokens if self.history.last_billed else 0
+        return quote(tokens, self._runtime.rates(model or self.history.model))
+
+    def quote_compaction(self) -> Quote:
+        cut, rates = Compactor(self.history, self.settings).cut(), self.rates
+        tokens = min(cut.tokens_after, cut.tokens_before)
+        return Quote(tokens, rates and cut.price(rates, reread_tokens=0), rates.currency if rates else "")
+
+    # What a front end asks for
+
+    def start(self) -> None:
+        """Report what the start found, connect MCP servers and, for a person, watch the memory files."""
+        runtime = self._runtime
+        for text in (*self.settings.notices, *self.sealed_memory.notices):
+            runtime.emit(Notice(text, "warning"))
+        if count := runtime.log.damaged_lines:
+            runtime.emit(Notice(f"{count} damaged line(s) of {runtime.log.path} were passed over.", "warning"))
+        if self.history.last_billed and self.history.seal and self.history.seal != self.seal:
+            change = {"reseal": "instructions or tools"}.get(cause := self.seal.break_from(self.history.seal), cause)
+            runtime.emit(Notice(f"The {change} changed, so the next request sends {self.quote_break()}."))
+        self.mcp.start()
+        if runtime.interactive:
+            self._watcher = asyncio.create_task(self._watch_memory())
+
+    def send(self, text: str, typed: str = "") -> None:
+        """Open a turn, or steer the running one at its next step. `typed` is the command that gave `text`."""
+        self._queue.append(Message(text, typed))
+        if self.is_busy:
+            self._runtime.emit(QueueChanged(tuple(message.typed or message.text for message in self._queue)))
+        else:
+            self._begin(self._take_turns())
+
+    def take_back(self) -> list[str]:
+        """Remove and return the messages that wait. A turn that is stopped or fails leaves them waiting."""
+        texts = [message.typed or message.text for message in self._queue]
+        self._queue.clear()
+        self._runtime.emit(QueueChanged(()))
+        return texts
+
+    def interrupt(self) -> None:
+        # A second cancellation would cut short the tidying up after the first.
+        if self._work and not self._work.cancelling():
+            self._work.cancel()
+
+    def set_mode(self, mode: Mode) -> None:
+        if self.mode != "plan":
+            self._working_mode = self.mode
+        self._runtime.mode = mode
+        self._runtime.emit(StatusChanged())
+
+    def switch_model(self, model: Model) -> None:
+        """Change the model or its effort. The sealed text stays."""
+        self.require_idle()
+        self._thread.switch(model, self._team.seal_for(model))
+        self._runtime.emit(StatusChanged())
+
+    def compact(self, focus: str = "") -> None:
+        self.require_idle()
+        self._begin(self._then_take_turns(self._compact(focus)))
+
+    def run_command(self, command: str) -> None:
+        """Run the person's own command, outside the sandbox, and add its output to the conversation."""
+        self.require_idle()
+        self._begin(self._then_take_turns(self._run_command(command)))
+
+    def require_idle(self) -> None:
+        if self.is_busy:
+            raise ExplainedError("The agent is working. Wait for it, or stop it with Esc.")
+
+    async def wait_until_idle(self) -> None:
+        while self._work:
+            await asyncio.wait([self._work])
+
+    async def close(self) -> None:
+        self.interrupt()
+        await self.wait_until_idle()
+        if self._watcher:
+            self._watcher.cancel()
+            await asyncio.wait([self._watcher])
+        await self._runtime.close()
+
+    # Inside
+
+    def _first_model(self) -> Model:
+        """A resumed session keeps its model and effort, and so its cache, unless a flag names others."""
+        runtime, options = self._runtime, self._runtime.options
+        seals = [entry.seal for entry in path_to(runtime.log.entries, MAIN) if isinstance(entry, Sealed)]
+        if seals and not options.model:
+            try:
+                resolve_model(runtime.settings, seals[-1].model, seals[-1].effort or None)
+            except ExplainedError:
+                runtime.emit(Notice(f"This session's model, {seals[-1].model}, is no longer set up.", "warning"))
+            else:
+                return resolve_model(runtime.settings, seals[-1].model, options.effort or seals[-1].effort or None)
+        return resolve_model(runtime.settings, options.model, options.effort)
+
+    def _begin(self, work: Coroutine[Any, Any, None]) -> None:
+        self._work = asyncio.create_task(work)
+        self._work.add_done_callback(self._finish)
+
+    def _finish(self, work: asyncio.Task[None]) -> None:
+        self._work = None
+        error = None if work.cancelled() else work.exception()
+        if error:
+            self._runtime.emit(Notice(self._runtime.redactor.clean(str(error) or repr(error)), "error"))
+        self._runtime.emit(Idle())
+
+    async def _take_turns(self) -> None:
+        outcome = "done"
+        while self._queue and outcome == "done":
+            outcome = await Turn(self._runtime, self._team, self._queue, self._working_mode).run()
+            await self._runtime.snapshots.end_turn()
+
+    async def _then_take_turns(self, work: Coroutine[Any, Any, None]) -> None:
+        await work
+        await self._take_turns()
+
+    async def _compact(self, focus: str) -> None:
+        if not any(isinstance(entry, Said) for entry in self.history.path):
+            raise ExplainedError("There is nothing to compact yet.")
+        self._thread.record_seal()
+        try:
+            await self._team.main.compact(focus)
+        finally:
+            self.ledger.close_turn()
+
+    async def _run_command(self, command: str) -> None:
+        await self._team.notes.open(self._thread)
+        self._thread.append(Ran(command, await run_for_person(self._thread, Bash(command, access="host"))))
+
+    async def _watch_memory(self) -> None:
+        async for _ in watch_memory(self.settings.workspace):
+            self._team.notes.check_memory()

@@ -1,0 +1,72 @@
+"""A session's whole bill as plain text, for `/cost` and `reasonix-tui cost`."""
+
+from collections.abc import Iterator
+from decimal import Decimal
+
+from .ledger import Ledger, Part, Totals
+from .report import cost_line, explain_miss, format_cost, format_money, format_rate, format_saving, format_tokens
+
+BAR_WIDTH = 12
+LABEL_WIDTH = 24
+MEANINGS: dict[Part, str] = {
+    "new input": "text sent for the first time",
+    "rent": "cached text, sent again",
+    "output": "replies and reasoning",
+    "breaks": "text sent again after a declared break",
+    "lost cache": "text that the provider's cache lost",
+    "gateway": "what the gateway reported beyond the known prices",
+}
+
+
+def statement(ledger: Ledger, contents: dict[str, int]) -> str:
+    sections = {
+        "Session": _session(ledger.session),
+        "Models": (f"{name}: {cost_line(totals)}" for name, totals in ledger.models.items()),
+        "Turns": _turns(ledger.turns),
+        "Misses": _misses(ledger.turns),
+        f"Context now: {format_tokens(sum(contents.values()))} tokens": _contents(contents),
+    }
+    bodies = {title: "".join(f"\n  {line}".rstrip() for line in lines) for title, lines in sections.items()}
+    return "\n\n".join(title + body for title, body in bodies.items() if body)
+
+
+def _session(totals: Totals) -> Iterator[str]:
+    yield cost_line(totals)
+    for spend in totals.spends:
+        for part in [part for part in MEANINGS if part in spend.parts]:
+            share = spend.parts[part] / (spend.total or 1)
+            yield f"{part:<11}{format_money(spend.parts[part], spend.currency):>10} {share:>4.0%}  {MEANINGS[part]}"
+    if saving := format_saving(totals):
+        yield f"The cache saved {saving} against the same requests with none."
+    if totals.estimated:
+        yield "~ marks an estimate: the provider's figures for some requests never arrived."
+
+
+def _turns(turns: list[Totals]) -> Iterator[str]:
+    sizes = [_size(turn) for turn in turns]
+    largest = max(sizes, default=0)
+    if turns:
+        yield f"{'#':>3} {'steps':>5} {'hit':>7} {'new':>5} {'out':>5} {'cost':>11}"
+    for number, (turn, size) in enumerate(zip(turns, sizes, strict=True), 1):
+        tokens = f"{format_tokens(turn.prompt - turn.hit):>5} {format_tokens(turn.output):>5}"
+        figures = f"{number:>3} {turn.requests:>5} {format_rate(turn.hit_rate):>7} {tokens} {format_cost(turn):>11}"
+        yield f"{figures} {_bar(size, largest)} {' '.join(turn.label[: 9 * LABEL_WIDTH].split())[:LABEL_WIDTH]}"
+
+
+def _misses(turns: list[Totals]) -> Iterator[str]:
+    for number, turn in enumerate(turns, 1):
+        yield from (f"turn {number}: {explain_miss(charge)}" for charge in turn.charges if charge.lost)
+
+
+def _contents(contents: dict[str, int]) -> Iterator[str]:
+    for kind, tokens in contents.items():
+        yield f"{format_tokens(tokens):>5} {_bar(tokens, max(contents.values()))} {kind}"
+
+
+def _size(turn: Totals) -> Decimal | int:
+    return turn.spends[0].total if turn.spends else turn.prompt + turn.output
+
+
+def _bar(value: Decimal | int, largest: Decimal | int) -> str:
+    whole, eighths = divmod(round(8 * BAR_WIDTH * value / (largest or 1)), 8)
+    return ("█" * whole + " ▏▎▍▌▋▊▉"[eighths].strip()).ljust(BAR_WIDTH)

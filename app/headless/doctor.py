@@ -1,0 +1,96 @@
+"""`reasonix-tui doctor`: check each thing that a session needs, and say how to mend it."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from pathlib import Path
+from typing import Literal
+
+from ..config.catalog import resolve_model
+from ..config.keys import find_key
+from ..config.load import load_settings
+from ..config.paths import config_file
+from ..config.schema import Settings
+from ..errors import ExplainedError
+from ..mcp.hub import Hub
+from ..memory.commands import load_commands
+from ..memory.load import load_memory
+from ..memory.skills import load_skills
+from ..providers.chat import check_key
+from ..safety.boundary import Boundary
+from ..safety.sandbox import choose_sandbox
+from .terminal import say
+
+Finding = tuple[Literal["ok", "note", "FAIL"], str, str]  # the verdict, the subject, what was found
+
+
+def doctor(workspace: Path, model_name: str | None) -> int:
+    return asyncio.run(_report(workspace, model_name))
+
+
+async def _report(workspace: Path, model_name: str | None) -> int:
+    try:
+        settings = load_settings(workspace)
+    except ExplainedError as error:
+        return _print(("FAIL", "settings", str(error)))
+    checks = (_files(settings), _endpoint(settings, model_name), _sandbox(settings), _servers(settings))
+    return max([_print(finding) for check in checks async for finding in check])
+
+
+def _print(finding: Finding) -> int:
+    verdict, subject, text = finding
+    say(f"{verdict:<5}{subject:<10}{text}")
+    return int(verdict == "FAIL")
+
+
+async def _files(settings: Settings) -> AsyncIterator[Finding]:
+    yield (
+        "ok",
+        "settings",
+        str(config_file()) if config_file().exists() else f"the defaults; there is no {config_file()}",
+    )
+    for notice in settings.notices:
+        yield "note", "settings", notice
+    for line in settings.withheld:
+        yield "note", "trust", f"waits for `reasonix-tui trust`: {line}"
+    notices = list(load_memory(settings.workspace, Boundary(settings).is_hidden).notices)
+    load_skills(settings, notices.append)
+    load_commands(settings, notices.append)
+    for notice in notices:
+        yield "note", "memory", notice
+
+
+async def _endpoint(settings: Settings, model_name: str | None) -> AsyncIterator[Finding]:
+    subject = "model"
+    try:
+        for other in filter(None, (settings.agent.planner_model, settings.agent.subagent_model)):
+            resolve_model(settings, other)
+        model = resolve_model(settings, model_name)
+        yield "ok", subject, model.name
+        subject = "key"
+        if not (key := find_key(model.key_variable)) and model.key_variable:
+            raise ExplainedError(f"{model.key_variable} is not set. Set it, or run `reasonix-tui setup`.")
+        yield "ok", subject, f"found in {model.key_variable}" if key else "none is needed"
+        subject = "endpoint"
+        await check_key(model, key)
+        yield "ok", subject, f"{model.models_url} answers"
+    except ExplainedError as error:
+        yield "FAIL", subject, str(error)
+
+
+async def _sandbox(settings: Settings) -> AsyncIterator[Finding]:
+    sandbox = choose_sandbox(settings, Boundary(settings))
+    verdict = "ok" if sandbox.label == "sandboxed" else "FAIL" if sandbox.label == "no sandbox" else "note"
+    yield verdict, "sandbox", f"{sandbox.label}. {sandbox.remedy}".strip()
+
+
+async def _servers(settings: Settings) -> AsyncIterator[Finding]:
+    hub = Hub(settings, lambda: None)
+    try:
+        await asyncio.gather(*(hub.reconnect(server.name) for server in hub.servers()))
+        for server in hub.servers():
+            if server.state == "connected":
+                yield "ok", "mcp", f"{server.name}: {server.tools} tools"
+            else:
+                yield "FAIL", "mcp", f"{server.name}: {server.error}"
+    finally:
+        await hub.close()

@@ -1,0 +1,21 @@
+"""What the command line asks of a session."""
+
+from decimal import Decimal
+from pathlib import Path
+
+from msgspec import Struct
+
+from .safety.request import Mode
+
+
+class Options(Struct, frozen=True):
+    workspace: Path
+    prompt: str = ""
+    resume: str | None = None  # a session's id or part of its title; "" is the newest
+    pick_session: bool = False  # `-r` with no id
+    model: str | None = None
+    effort: str | None = None
+    mode: Mode | None = None
+    max_steps: int | None = None
+    budget: Decimal | None = None
+    demo: bool = False

@@ -1,0 +1,78 @@
+"""The one small protocol between the engine and a model."""
+
+from collections.abc import Callable
+from decimal import Decimal
+from typing import Any, Literal, Protocol
+
+from msgspec import Struct
+
+from ..config.model import Model
+from ..errors import ExplainedError
+
+Channel = Literal["reasoning", "text", "arguments"]
+Listener = Callable[[Channel, str], None]
+
+
+class Request(Struct, frozen=True):
+    """Tools and messages are JSON that was serialised once, so that no later request can differ in them."""
+
+    model: Model
+    tools: bytes
+    messages: tuple[bytes, ...]
+    session_id: str = ""
+    temperature: float | None = None
+
+
+class Call(Struct, frozen=True, omit_defaults=True):
+    id: str
+    name: str
+    arguments: str  # exactly as they came: the provider renders keys in this order
+    extra_content: Any = None  # Gemini's thought signature
+
+
+class Reply(Struct, frozen=True, omit_defaults=True):
+    text: str = ""
+    reasoning: str = ""
+    calls: tuple[Call, ...] = ()
+    truncated: bool = False  # by the output limit
+    reasoning_field: str = ""  # the name under which the reasoning came
+    reasoning_details: tuple[Any, ...] = ()
+
+
+class Usage(Struct, frozen=True, omit_defaults=True):
+    prompt: int
+    output: int
+    hit: int | None = None  # None where the provider does not say
+    reported_usd: Decimal | None = None  # a gateway's own figure
+
+
+class ProviderError(ExplainedError):
+    """A request failed, and sending it again would not help."""
+
+    usage: Usage | None = None  # where the failed attempt was billed all the same
+
+
+class TransientError(ProviderError):
+    def __init__(self, message: str, retry_after: float | None = None) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class ContextOverflowError(ProviderError):
+    """The request does not fit the model's window."""
+
+
+class RejectedError(ProviderError):
+    """The provider refuses something in the request, perhaps a message."""
+
+
+class ModerationError(RejectedError):
+    """The provider's content filter refuses a message."""
+
+
+class Provider(Protocol):
+    async def complete(self, request: Request, listener: Listener) -> tuple[Reply, Usage | None]:
+        """Make one attempt, passing each fragment to `listener`. Return a whole reply or raise `ProviderError`."""
+        ...
+
+    async def close(self) -> None: ...

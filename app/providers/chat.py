@@ -1,0 +1,104 @@
+"""Streaming chat completions over httpx."""
+
+import asyncio
+import sys
+from urllib.parse import urlsplit
+
+# httpx loads its own command line, with click, rich and pygments, whenever those are installed. That is most of its
+# import time, and it treats this entry as "not installed".
+sys.modules.setdefault("httpx._main", None)  # pyright: ignore[reportArgumentType]
+
+import httpx
+from httpx_sse import EventSource
+
+from ..config.keys import find_key
+from ..config.model import Model
+from .assembly import Assembly
+from .base import Listener, ProviderError, Reply, Request, TransientError, Usage
+from .failures import failure_for_status
+from .wire import request_body
+
+# A queued DeepSeek request sends keep-alive comments, so silence this long means a dead stream.
+SILENCE_SECONDS = 300
+CONNECT_SECONDS = 15
+LOOPBACK = ("localhost", "127.0.0.1", "::1")
+
+
+class ChatProvider:
+    def __init__(self) -> None:
+        self._clients: dict[str, httpx.AsyncClient] = {}
+        self._reached: set[str] = set()
+
+    async def complete(self, request: Request, listener: Listener) -> tuple[Reply, Usage | None]:
+        assembly = Assembly(listener)
+        try:
+            await self._stream(request, assembly)
+            return assembly.reply(), assembly.usage
+        except ProviderError as error:
+            error.usage = assembly.usage
+            raise
+
+    async def close(self) -> None:
+        for client in self._clients.values():
+            await client.aclose()
+
+    async def _stream(self, request: Request, assembly: Assembly) -> None:
+        model = request.model
+        headers = {"Content-Type": "application/json", **_authorization(model, find_key(model.key_variable))}
+        if model.url not in self._clients:
+            self._clients[model.url] = _client(model.url)
+        client = self._clients[model.url]
+        try:
+            async with client.stream("POST", model.url, content=request_body(request), headers=headers) as response:
+                self._reached.add(model.url)
+                await _raise_for_status(response, model)
+                if "text/event-stream" not in (kind := response.headers.get("Content-Type", "")):
+                    raise ProviderError(f"{model.url} answered with {kind!r}, not a stream. Check its base_url.")
+                async for event in EventSource(response).aiter_sse():
+                    assembly.add(event.data)
+        except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
+            # An endpoint that has never answered is more likely misnamed than briefly away.
+            if model.url in self._reached:
+                raise TransientError(f"cannot reach {model.url}") from None
+            raise _unreachable(model.url, error) from None
+        except httpx.TimeoutException:
+            raise TransientError(f"the stream was silent for {SILENCE_SECONDS} s") from None
+        except httpx.HTTPError as error:
+            raise TransientError(f"the connection dropped ({type(error).__name__})") from None
+
+
+async def check_key(model: Model, key: str | None) -> None:
+    """Ask for the endpoint's list of models, which costs nothing. Raise `ProviderError` if that fails."""
+    try:
+        async with asyncio.timeout(CONNECT_SECONDS), _client(model.models_url) as client:
+            await _raise_for_status(await client.get(model.models_url, headers=_authorization(model, key)), model)
+    except (httpx.HTTPError, httpx.InvalidURL, TimeoutError) as error:
+        raise _unreachable(model.models_url, error) from None
+
+
+def _client(url: str) -> httpx.AsyncClient:
+    parts = urlsplit(url)
+    return httpx.AsyncClient(
+        verify=parts.scheme == "https",  # plain HTTP has no use for the certificate store, which is slow to load
+        trust_env=parts.hostname not in LOOPBACK,  # a proxy cannot reach this machine's own servers
+        timeout=httpx.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS),
+    )
+
+
+def _authorization(model: Model, key: str | None) -> dict[str, str]:
+    if key and not (key.isascii() and key.isprintable()):
+        raise ProviderError("The key holds characters that no key has. Copy it again.")
+    if model.key_variable and not key:
+        raise ProviderError(f"{model.provider} needs a key. Set {model.key_variable}, or run `reasonix-tui setup`.")
+    return {"Authorization": f"Bearer {key}"} if key else {}
+
+
+async def _raise_for_status(response: httpx.Response, model: Model) -> None:
+    if not response.is_success:
+        await response.aread()
+        raise failure_for_status(response.status_code, response.text, response.headers.get("Retry-After", ""), model)
+
+
+def _unreachable(url: str, error: Exception) -> ProviderError:
+    cause = str(error) or "no answer"
+    return ProviderError(f"Cannot reach {url} ({cause}). Check the network, the base_url, and that the server runs.")

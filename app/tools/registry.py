@@ -1,0 +1,67 @@
+"""The fixed list of tools: their schemas for the model, and its calls as typed values."""
+
+from functools import cache
+from typing import Any
+
+import msgspec
+
+from ..errors import ExplainedError
+from .base import Tool
+from .bash import Bash, Job
+from .edit import EditFile, MultiEdit, WriteFile
+from .mcp import Mcp
+from .memory import Forget, Remember, WriteDoc
+from .planning import Ask, Recall, Task, TodoWrite
+from .read import ReadFile
+from .search import Glob, Grep, Ls
+from .web import WebFetch
+
+# The order is part of the seal.
+_ORDER: tuple[type[Tool], ...] = (
+    *(ReadFile, WriteFile, EditFile, MultiEdit, Glob, Grep, Ls),
+    *(Bash, Job, WebFetch, Task, TodoWrite, Ask),
+    *(WriteDoc, Remember, Forget, Recall, Mcp),
+)
+TOOLS = {tool.tool_name: tool for tool in _ORDER}
+
+
+def parse_call(name: str, arguments: str) -> Tool:
+    if name not in TOOLS:
+        hint = f'Call mcp with tool="{name}".' if name.startswith("mcp__") else f"The tools are {', '.join(TOOLS)}."
+        raise ExplainedError(f"There is no tool named {name}. {hint}")
+    try:
+        given = msgspec.json.decode(arguments.strip() or "{}", type=dict[str, Any])
+        # Models write null for an argument that they mean to leave out, and "5" for 5.
+        return msgspec.convert({k: v for k, v in given.items() if v is not None}, TOOLS[name], strict=False)
+    except msgspec.DecodeError as error:
+        fields = msgspec.structs.fields(TOOLS[name])
+        expected = ", ".join(field.encode_name + ("" if field.required else "?") for field in fields)
+        raise ExplainedError(f"Not run: {error}. Send one JSON object with {expected}.") from None
+
+
+@cache
+def tool_schemas() -> bytes:
+    _, definitions = msgspec.json.schema_components(_ORDER, ref_template="{name}")
+    functions = [
+        {
+            "name": name,
+            "description": " ".join(definitions[tool.__name__]["description"].split()),
+            "parameters": _lean(definitions[tool.__name__], definitions),
+        }
+        for name, tool in TOOLS.items()
+    ]
+    return msgspec.json.encode([{"type": "function", "function": function} for function in functions])
+
+
+def _lean(schema: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    """Inline references, which some servers cannot follow, and drop what tells the model nothing."""
+    if "anyOf" in schema:
+        schema = schema | next(option for option in schema["anyOf"] if option.get("type") != "null")
+    schema = definitions[schema["$ref"]] if "$ref" in schema else schema
+    lean: dict[str, Any] = {"type": schema.get("type", "string")}
+    if "properties" in schema:
+        lean["properties"] = {name: _lean(field, definitions) for name, field in schema["properties"].items()}
+    elif "items" in schema:
+        lean["items"] = _lean(schema["items"], definitions)
+    wanted = ("required",) if "properties" in schema else ("enum", "description")
+    return lean | {key: schema[key] for key in wanted if schema.get(key)}
