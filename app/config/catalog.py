@@ -42,13 +42,8 @@ def _find(endpoints: list[Endpoint], name: str) -> tuple[Endpoint, str] | None:
         return named[name], next(iter(named[name].model_ids), "")
     qualified = [(named[key], name.removeprefix(f"{key}/")) for key in named if name.startswith(f"{key}/")]
     bare = [(endpoint, name) for endpoint in endpoints]
-    listed = [(endpoint, model) for endpoint, model in qualified + bare if _lists(endpoint, model)]
+    listed = [(endpoint, model) for endpoint, wanted in qualified + bare if (model := endpoint.listed_as(wanted))]
     return next(iter(listed + qualified), None)
-
-
-def _lists(endpoint: Endpoint, name: str) -> bool:
-    known = endpoint.preset.find(name)
-    return any(name == listed or (known and known is endpoint.preset.find(listed)) for listed in endpoint.model_ids)
 
 
 def _withholds(settings: Settings) -> bool:

@@ -46,24 +46,30 @@ class Endpoint(Struct, frozen=True):
             return f'Provider {self.entry.name!r} needs a base_url, such as "http://localhost:8000/v1".'
         return ""
 
+    def listed_as(self, name: str) -> str:
+        """Return the id under which the model is listed, going by a preset's aliases too, or nothing."""
+        known = self.preset.find(name)
+        spellings = (name, known.id, *known.aliases) if known else (name,)
+        return next((spelling for spelling in spellings if spelling in self.model_ids), "")
+
     def model(self, name: str, effort: str, display_currency: str) -> Model:
         if self.problem:
             raise ExplainedError(self.problem)
-        entry, known = self.entry, self.preset.find(name)
+        entry = self.entry
         override = entry.model_overrides.get(name, ModelOverride())
         window = entry.context_window if override.context_window is None else override.context_window
         vision = entry.vision if override.vision is None else override.vision
         dialect, url = self._dialect(name), self._chat_url()
         return Model(
             provider=entry.name,
-            id=known.id if known and name not in self.model_ids else name,
+            id=name,
             url=url,
             models_url=entry.models_url or url.replace(CHAT_PATH, "/models"),
             key_variable=self.key_variable,
             context_window=self.preset.context_window if window is None else window,
             max_output_tokens=override.max_output_tokens or entry.max_output_tokens or 0,
             effort=self._effort(effort, dialect),
-            takes_images=(known or self.preset).vision if vision is None else vision,
+            takes_images=self._has_vision(name) if vision is None else vision,
             dialect=dialect,
             tariff=self._tariff(name, display_currency),
         )
@@ -72,6 +78,12 @@ class Endpoint(Struct, frozen=True):
     def _protocol(self) -> Protocol:
         named = self.entry.reasoning_protocol
         return protocol_named(self.preset.protocol if named in ("", "auto") else named)
+
+    def _has_vision(self, name: str) -> bool:
+        # Unlike a price or a window, this belongs to the model and so holds behind a gateway.
+        makers = [preset for preset in list_presets() if preset.protocol == self.entry.reasoning_protocol]
+        known = (model for preset in (self.preset, *makers) if (model := preset.find(name)))
+        return next(known, self.preset).vision
 
     def _chat_url(self) -> str:
         if self.is_translated:

@@ -12,11 +12,11 @@ from msgspec import Struct
 
 from ..errors import ExplainedError
 from ..files.text import read_text
-from .complaints import UnusedKey, explain, unused_keys
 from .modes import MODES
 from .paths import real_path
 from .rules import parse_rule
 from .schema import SettingsFile
+from .unused import UnusedKey, unused_keys
 
 # By dotted key: `sandbox.network`, `providers`. Only what a file really says is here, never a default.
 Values = dict[str, Any]
@@ -52,6 +52,8 @@ def parse_layer(text: str, path: Path, workspace: Path) -> Layer:
     except RecursionError:
         raise ExplainedError(f"{path}: it is nested too deeply to be a settings file.") from None
     except msgspec.ValidationError as error:
+        from .bad_values import explain
+
         raise ExplainedError(f"{path}: {explain(error, SettingsFile)}") from None
     except ExplainedError as error:
         raise ExplainedError(f"{path}: {error}") from None

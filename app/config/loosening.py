@@ -11,6 +11,7 @@ from msgspec import Struct
 
 from .layers import Values
 from .paths import holds_secrets
+from .rules import parse_rule
 from .schema import Settings
 
 # A setting that is not named in this file counts as loosening, so a new one is safe until it is classified.
@@ -47,6 +48,7 @@ LIMITS = (  # 0 is no limit
     "tools.mcp_startup_timeout_seconds",
     "tools.mcp_call_timeout_seconds",
 )
+PROMPTS = ("agent.system_prompt", "agent.system_prompt_file")
 PATHS_TO_READ = ("agent.system_prompt_file", "skills.paths")
 SECRET_NAME = re.compile("key|token|secret|password|authorization", re.IGNORECASE)
 
@@ -92,12 +94,20 @@ def _is_safe(key: str, value: Any, current: Any, own: Settings) -> bool:
         return LOOSEST_FIRST[key].index(value) >= LOOSEST_FIRST[key].index(current)
     if key in LIMITS:
         return current == 0 or (current is not None and 0 < value <= current)
-    if key in PATHS_TO_READ:
-        path = Path(value)
-        if not path.is_relative_to(own.workspace) or any(map(path.is_relative_to, own.sandbox.forbid_read)):
-            return False
-        return not holds_secrets(path.relative_to(own.workspace))
-    return key in HARMLESS
+    if key in PROMPTS and (own.agent.system_prompt or own.agent.system_prompt_file):
+        return False
+    return _is_open(Path(value), own) if key in PATHS_TO_READ else key in HARMLESS
+
+
+def _is_open(path: Path, own: Settings) -> bool:
+    """Whether the path is inside the project, and the person guards nothing that it could be."""
+    guards = (*own.permissions.deny, *own.permissions.ask)
+    return (
+        path.is_relative_to(own.workspace)
+        and not holds_secrets(path.relative_to(own.workspace))
+        and not any(map(path.is_relative_to, own.sandbox.forbid_read))
+        and not any(parse_rule(rule).tool in ("read", "read_file") for rule in guards)
+    )
 
 
 def _stated(value: Any) -> Any:

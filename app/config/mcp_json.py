@@ -9,9 +9,9 @@ import msgspec
 
 from ..errors import ExplainedError
 from ..files.text import read_text
-from .complaints import explain, unused_keys
 from .layers import Layer, with_transport
 from .schema import Plugin
+from .unused import unused_keys
 
 
 def read_servers(path: Path) -> tuple[Layer, list[str]]:
@@ -29,6 +29,8 @@ def read_servers(path: Path) -> tuple[Layer, list[str]]:
                 written["auto_start"] = False
             servers.append((written, msgspec.convert(written, Plugin)))
         except msgspec.ValidationError as error:
+            from .bad_values import explain
+
             notices.append(f"{path}: server {name!r} is left out: {explain(error, Plugin)}")
     unused = [key for written, server in servers for key in unused_keys(written, server, f"mcpServers.{server.name}")]
     return Layer(path, {"plugins": tuple(server for _, server in servers)}, tuple(unused)), notices

@@ -58,7 +58,8 @@ def readable_dirs(settings: Settings) -> tuple[Path, ...]:
     """
     named = [path for path in map(Path, settings.skills.paths) if not path.is_relative_to(settings.workspace)]
     roots = named + personal_skill_dirs()
-    links = [entry for root in roots for entry in root.glob("*") if entry.is_symlink()]
+    outside = [root for root in roots if not real_path(root).is_relative_to(settings.workspace)]
+    links = [entry for root in outside for entry in root.glob("*") if entry.is_symlink()]
     return tuple(real_path(folder) for folder in (facts_dir(settings.workspace), *roots, *links))
 
 

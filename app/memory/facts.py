@@ -16,7 +16,6 @@ from ..files.text import read_text
 from .frontmatter import read_document
 
 INDEX_NAME = "MEMORY"
-INDEX_LABEL = f"facts/{INDEX_NAME}.md"
 MAX_INDEX_CHARACTERS = 8_000  # of the index in the prompt
 MAX_DESCRIPTION_CHARACTERS = 200
 MAX_BODY_CHARACTERS = 20_000

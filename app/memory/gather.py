@@ -12,12 +12,12 @@ from ..config.paths import holds_secrets, real_path
 from ..errors import ExplainedError
 from ..files.text import decode_text, read_bytes
 
-PERSONAL_PREFIX = "global/"  # of the labels of the person's own files
 MAX_IMPORT_DEPTH = 5
 MAX_IMPORTS = 200
 MAX_INSTRUCTION_CHARACTERS = 400_000
 
 Scope = Literal["personal", "project", "facts"]
+LABEL_PREFIXES: dict[Scope, str] = {"personal": "global/", "project": "", "facts": "facts/"}
 
 
 class MemoryFile(Struct, frozen=True, omit_defaults=True):
@@ -47,7 +47,7 @@ class Stamp(NamedTuple):
 class _Source(NamedTuple):
     scope: Scope
     root: Path  # nothing outside it is read
-    label: Callable[[Path], str]
+    base: Path  # labels are relative to it
 
 
 class Gatherer:
@@ -65,16 +65,17 @@ class Gatherer:
     def memory(self) -> Memory:
         return Memory(tuple(self._files.values()), tuple(dict.fromkeys(self._notices)))
 
-    def add_project(self, path: Path, root: Path, label: Callable[[Path], str]) -> None:
-        self._add(path, _Source("project", root, label))
+    def add_project(self, path: Path, root: Path, workspace: Path) -> None:
+        self._add(path, _Source("project", root, workspace))
 
     def add_personal(self, path: Path) -> None:
         """The person may link theirs from anywhere, such as a dotfiles folder. Its imports stay in that folder."""
         root = real_path(path).parent if path.is_symlink() else real_path(path.parent)
-        self._add(path, _Source("personal", root, lambda real: f"{PERSONAL_PREFIX}{real.relative_to(root)}"))
+        self._add(path, _Source("personal", root, root))
 
-    def add_index(self, path: Path, label: str) -> None:
-        self._add(path, _Source("facts", real_path(path).parent, lambda _: label))
+    def add_index(self, path: Path) -> None:
+        folder = real_path(path).parent
+        self._add(path, _Source("facts", folder, folder))
 
     def _add(self, path: Path, source: _Source, importers: tuple[str, ...] = ()) -> None:
         self.stamps[path] = stamp(path)
@@ -121,7 +122,8 @@ class Gatherer:
                 raise ExplainedError(f"{real} takes instructions past {MAX_INSTRUCTION_CHARACTERS:,} characters.")
             self._characters += len(text)
         raw = b"" if data == text.encode() else data
-        return MemoryFile(str(real), source.label(real), text, source.scope, imported_by, raw)
+        label = LABEL_PREFIXES[source.scope] + os.path.relpath(real, source.base)
+        return MemoryFile(str(real), label, text, source.scope, imported_by, raw)
 
 
 def stamp(path: Path) -> Stamp:
@@ -141,4 +143,4 @@ def _imports(text: str) -> Iterator[str]:
         elif opening := re.match(r"`{3,}(?=[^`]*$)|~{3,}", line):
             fence = opening[0]
         elif re.fullmatch(r"@\S+", line) and re.search("[./]", line):
-            yield line[1:]
+            yield line[1:].replace("\\", "/")

@@ -1,11 +1,10 @@
 """Standing instructions and the index of remembered facts, as they are on disk and as the model reads them."""
 
-import os
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-from .facts import INDEX_LABEL, index_file, newest_lines
+from .facts import index_file, newest_lines
 from .gather import Gatherer, Memory, MemoryFile, Stamp, stamp
 from .instructions import personal_files, project_files, project_root
 
@@ -53,8 +52,8 @@ class MemoryReader:
         for path in personal_files():
             gatherer.add_personal(path)
         for path in project_files(self._workspace):
-            gatherer.add_project(path, root, lambda real: os.path.relpath(real, self._workspace))
-        gatherer.add_index(index_file(self._workspace), INDEX_LABEL)
+            gatherer.add_project(path, root, self._workspace)
+        gatherer.add_index(index_file(self._workspace))
         return gatherer
 
 

@@ -46,7 +46,7 @@ def revert(sealed: Memory, edit: PendingEdit, workspace: Path) -> Path:
     current = edit.path.read_bytes() if edit.path.exists() else None
     if edit.imported_by or (original and original.data == current):
         importer = edit.imported_by or (original and original.imported_by) or "the file that names it"
-        raise ExplainedError(f"What changed is whether {edit.label} is loaded. Revert {importer} instead.")
+        raise ExplainedError(f"{edit.label} has only entered or left memory, through {importer}. Revert or edit that.")
     saved = project_dir(workspace) / "reverted" / f"{timestamp()}-{edit.path.name}"
     write_atomically(saved, current or b"", new_mode=0o600)
     if edit.path == real_path(index_file(workspace)):

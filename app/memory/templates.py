@@ -9,6 +9,7 @@ from pathlib import Path
 from ..config.paths import holds_secrets, real_path
 from ..config.schema import Settings
 from ..errors import ExplainedError
+from ..safety.boundary import Boundary
 from .instructions import project_root
 
 Report = Callable[[str], object]
@@ -53,7 +54,8 @@ def check_reach(path: Path, root: Path, settings: Settings) -> None:
         raise ExplainedError(f"{path} is skipped: sandbox.forbid_read covers it.")
     if root.is_relative_to(settings.workspace) and real != path:
         project = project_root(settings.workspace)
-        if not real.is_relative_to(project) or holds_secrets(real.relative_to(project)):
+        is_own = real.is_relative_to(project) and not holds_secrets(real.relative_to(project))
+        if not is_own or not Boundary(settings).is_listed(real):
             raise ExplainedError(f"{path} is skipped: it is a link to {real}, which is not the project's own text.")
 
 

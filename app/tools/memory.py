@@ -8,7 +8,7 @@ from ..config.paths import real_path
 from ..errors import ExplainedError
 from ..files.diff import unified_diff
 from ..memory import facts
-from ..memory.gather import PERSONAL_PREFIX
+from ..memory.gather import LABEL_PREFIXES
 from ..memory.instructions import personal_files, project_files
 from ..memory.load import Memory, load_memory
 from ..safety.request import Request
@@ -37,7 +37,7 @@ class WriteDoc(Tool, frozen=True):
     def _locate(self, context: ToolContext) -> tuple[Path, Request]:
         workspace = context.settings.workspace
         loaded = load_memory(workspace, context.boundary.is_hidden).files
-        personal = {PERSONAL_PREFIX + path.name: real_path(path) for path in personal_files()}
+        personal = {LABEL_PREFIXES["personal"] + path.name: real_path(path) for path in personal_files()}
         personal |= {file.label: Path(file.path) for file in loaded if file.scope == "personal"}
         if target := personal.get(self.path):
             caution = "These are your own instructions, for every project."
@@ -92,4 +92,4 @@ class Forget(Tool, frozen=True):
 
 def seen_in(memory: Memory) -> list[Seen]:
     """What to record in `FileViews` once the model has been shown `memory`, in the seal or in a note."""
-    return [Seen(file.path, digest(file.data)) for file in memory.files if file.scope != "facts"]
+    return [Seen(file.path, digest(file.data), "") for file in memory.files if file.scope != "facts"]
