@@ -8,16 +8,24 @@ from itertools import islice
 from .lines import skip_lines
 
 MAX_LINES = 20_000
+MAX_CHARACTERS = 2_000_000
+CUT_NOTICE = "\\ The diff is too long, and is cut here."
 _CONTEXT = 3
+_REACH = 10_000  # characters of context, for a change inside an enormous line
 _DIFFLIB_LINES = 1_000  # its time is quadratic, so longer stretches are halved first
 _ANCHOR_LENGTH = 200
 
 
 def unified_diff(old: str, new: str, label: str) -> str:
-    """Return the diff with its two header lines, or "" when no line differs. Past `MAX_LINES` it is cut."""
-    lines = list(islice(_hunks(old.replace("\r\n", "\n"), new.replace("\r\n", "\n"), 0, 0), MAX_LINES + 1))
-    if len(lines) > MAX_LINES:
-        lines[-1] = f"\\ The diff is cut at {MAX_LINES:,} lines."
+    """Return the diff with its two header lines, or "" when no line differs. Past the limits it is cut."""
+    lines: list[str] = []
+    room = MAX_CHARACTERS
+    for line in _hunks(old.replace("\r\n", "\n"), new.replace("\r\n", "\n"), 0, 0):
+        lines.append(line[:room])
+        room -= len(line)
+        if room <= 0 or len(lines) == MAX_LINES:
+            lines.append(CUT_NOTICE)
+            break
     return "\n".join([f"--- a/{label}", f"+++ b/{label}", *lines]) if lines else ""
 
 
@@ -54,7 +62,10 @@ def _changed_region(old: str, new: str) -> tuple[int, str, str]:
         start = max(old.rfind("\n", 0, start), 0)
         end = found if (found := old.find("\n", end + 1)) >= 0 else len(old)
     start, end = start and start + 1, min(end + 1, len(old))
-    return old.count("\n", 0, start), old[start:end], new[start : end + len(new) - len(old)]
+    first, last = max(start, head - _REACH), min(end, len(old) - tail + _REACH)
+    before, after = "…" * (first > start), "…" * (last < end)
+    old_part, new_part = old[first:last], new[first : last + len(new) - len(old)]
+    return old.count("\n", 0, first), before + old_part + after, before + new_part + after
 
 
 def _agreement(limit: int, agree: Callable[[int, int], bool]) -> int:

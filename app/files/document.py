@@ -14,6 +14,7 @@ Replacement = tuple[int, int, str]  # start and end in `Document.text`, and what
 _BOMS = (b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff")
 _UNDECODED = re.compile("[\udc80-\udcff]")
 _SNIFFED = 8_192
+_SLICE = 1 << 18  # work in pieces needs little memory and lets the event loop run in between
 
 
 class NotTextError(ExplainedError):
@@ -26,20 +27,13 @@ class Document:
     def __init__(self, data: bytes, label: str, stated: str = "") -> None:
         self.data, self.label, self.stated = data, label, stated
         self._bom = next(filter(data.startswith, _BOMS), b"")
-        try:
-            decoded: tuple[str, Any] = webencodings.decode(data, stated or "utf-8", "surrogateescape")
-        except LookupError:
-            raise ExplainedError(
-                f"Unknown encoding {stated!r}. Use a web name: windows-1252, gbk, shift_jis, euc-kr, utf-16le..."
-            ) from None
-        except UnicodeError as error:
-            raise NotTextError(f"{label} is binary or damaged: {error}.") from None
-        self.text, self._codec = decoded[0], decoded[1].codec_info
-        self.encoding: str = decoded[1].name
-        if "\0" in self.text[:_SNIFFED]:
+        if "\0" in self._decode(data[:_SNIFFED], "replace")[0]:
             raise NotTextError(
                 f'{label} is binary ({len(data):,} bytes). If it is UTF-16 text, read it with encoding="utf-16le".'
             )
+        self.text, encoding = self._decode(data, "surrogateescape")
+        self.encoding: str = encoding.name
+        self._codec = encoding.codec_info
 
     @cached_property
     def newline(self) -> str:
@@ -53,7 +47,8 @@ class Document:
     @cached_property
     def has_undecoded(self) -> bool:
         try:
-            self.text.isascii() or self.text.encode()  # pyright: ignore[reportUnusedExpression]
+            for start in range(0, len(self.text), _SLICE):
+                self.text[start : start + _SLICE].encode()
         except UnicodeEncodeError:
             return True
         return False
@@ -83,6 +78,16 @@ class Document:
         if offset + len(self._encode_old(position, len(self.text))) != len(self.data):
             raise self._inexact()
         return type(self)(b"".join([*pieces, self.data[copied:]]), self.label, self.stated)
+
+    def _decode(self, data: bytes, errors: str) -> tuple[str, Any]:
+        try:
+            return webencodings.decode(data, self.stated or "utf-8", errors)
+        except LookupError:
+            raise ExplainedError(
+                f"Unknown encoding {self.stated!r}. Use a web name: windows-1252, gbk, shift_jis, euc-kr, utf-16le..."
+            ) from None
+        except UnicodeError as error:
+            raise NotTextError(f"{self.label} is binary or damaged: {error}.") from None
 
     def _encode_old(self, start: int, end: int) -> bytes:
         try:

@@ -15,19 +15,25 @@ from msgspec import Struct
 from ..errors import ExplainedError
 from ..files.listing import MAX_FILES, list_files
 from ..safety.boundary import Boundary
-from .store import ABSENT, FOLDER, UNSAVED, State, Store
+from .store import ABSENT, FOLDER, UNSAVED, State, Store, is_saved
 
 MAX_COPY_BYTES = 10_000_000
 MAX_TOTAL_BYTES = 500_000_000
 COPY_SECONDS = 3.0
+_SMALL_BYTES = 200_000
 _CLOCK_GRAIN_NS = 2_000_000_000  # the coarsest file times in use; a file this new can change again and look the same
 
-Stamp = tuple[int, int, int, int]  # size, inode, time of writing, time of any change
+
+class Stamp(Struct, frozen=True, array_like=True, gc=False):
+    size: int = 0
+    inode: int = 0
+    written_ns: int = 0
+    changed_ns: int = 0
 
 
 class Entry(Struct, frozen=True, array_like=True, gc=False):
     state: State
-    stamp: Stamp = (0, 0, 0, 0)
+    stamp: Stamp = Stamp()
 
 
 class Scan(Struct, frozen=True):
@@ -41,6 +47,9 @@ class Scan(Struct, frozen=True):
             return entry.state
         inside_unsaved = path and self.state(path.rpartition(b"/")[0]) == UNSAVED
         return UNSAVED if inside_unsaved else ABSENT
+
+    def has_copy(self, path: bytes) -> bool:
+        return path in self.entries and is_saved(self.entries[path].state)
 
     def differences(self, later: "Scan") -> Iterator[tuple[bytes, State, State]]:
         for path in self.entries.keys() | later.entries.keys():
@@ -77,7 +86,7 @@ async def scan_workspace(boundary: Boundary, store: Store, earlier: Scan | None 
 class _Scanner:
     def __init__(self, boundary: Boundary, store: Store, earlier: Scan | None) -> None:
         self.abandoned = threading.Event()
-        self._workspace, self._store, self._earlier = boundary.workspace, store, earlier
+        self._store, self._earlier, self._room = store, earlier, MAX_TOTAL_BYTES
         self._root = bytes(boundary.workspace).rstrip(b"/") + b"/"
         self._hidden = set(map(bytes, boundary.hidden))
         self._scan = Scan(time.time_ns())
@@ -87,8 +96,8 @@ class _Scanner:
         wanted = set(map(os.fsencode, listed))
         if self._earlier:
             wanted.update(path for path, entry in self._earlier.entries.items() if entry.state != UNSAVED)
-        files = sorted(self._walk(_with_parents(wanted)))
-        self._copy(files, self._earlier or load_scan(index) or Scan())
+        known = self._earlier or load_scan(index) or Scan()
+        self._copy(list(self._reuse(self._walk(_with_parents(wanted)), known)), known)
         if not self.abandoned.is_set():
             self._scan.save(index)
         return self._scan
@@ -102,7 +111,7 @@ class _Scanner:
                     self._scan.entries[path] = Entry(FOLDER)
                     folders.append(path + b"/")
                     continue
-                stamp = (status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
+                stamp = Stamp(status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns)
                 self._scan.entries[path] = Entry(UNSAVED, stamp)
                 if stat.S_ISLNK(status.st_mode) or (path in wanted and status.st_size <= MAX_COPY_BYTES):
                     yield stamp, path
@@ -124,28 +133,33 @@ class _Scanner:
             return not any(entries)
         return False
 
-    def _copy(self, files: list[tuple[Stamp, bytes]], known: Scan) -> None:
-        """Reuse the copies of unchanged files, and spend the time on the others, smallest first."""
-        room, settled = MAX_TOTAL_BYTES, known.began_ns - _CLOCK_GRAIN_NS
-        fresh: list[tuple[Stamp, bytes]] = []
+    def _reuse(self, files: Iterable[tuple[Stamp, bytes]], known: Scan) -> Iterator[tuple[Stamp, bytes]]:
+        """Take over the states of unchanged files, and yield the others."""
+        settled = known.began_ns - _CLOCK_GRAIN_NS
         for stamp, path in files:
             old = known.entries.get(path)
-            if old and old.stamp == stamp and (old.state == UNSAVED and self._earlier):
-                continue  # it had no copy when the turn began, so one now would only look like a change
-            if old and old.stamp == stamp and old.state != UNSAVED and stamp[3] < settled:
+            if not old or old.stamp != stamp:
+                yield stamp, path
+            elif old.state == UNSAVED:
+                if not self._earlier:  # at a turn's end, a first copy would only look like a change
+                    yield stamp, path
+            elif stamp.changed_ns < settled:
                 self._scan.entries[path] = old
-                room -= stamp[0]
+                self._room -= stamp.size
             else:
-                fresh.append((stamp, path))
-        # Files that already had a copy go first, or a large install could use up the time that they need.
-        fresh.sort(key=lambda file: known.state(file[1]) in (UNSAVED, ABSENT))
+                yield stamp, path
+
+    def _copy(self, files: list[tuple[Stamp, bytes]], known: Scan) -> None:
+        """Spend the time first on files that had a copy before, then on small ones, the latest written first."""
+        files.sort(key=lambda file: -file[0].written_ns)
+        files.sort(key=lambda file: 0 if known.has_copy(file[1]) else 1 + (file[0].size > _SMALL_BYTES))
         deadline = time.monotonic() + COPY_SECONDS
-        for stamp, path in fresh:
+        for stamp, path in files:
             if self.abandoned.is_set() or time.monotonic() > deadline:
                 break
-            if stamp[0] <= room or known.state(path) not in (UNSAVED, ABSENT):
-                room -= stamp[0]
-                self._scan.entries[path] = Entry(self._store.capture(self._workspace / os.fsdecode(path)), stamp)
+            if stamp.size <= self._room or known.has_copy(path):
+                self._room -= stamp.size
+                self._scan.entries[path] = Entry(self._store.capture(self._root + path), stamp)
 
 
 def _with_parents(paths: Iterable[bytes]) -> set[bytes]:

@@ -43,10 +43,10 @@ class Store:
                 folder.mkdir(mode=0o700, exist_ok=True)
             (self.folder / "HEAD").write_text("ref: refs/heads/unused\n")
 
-    def capture(self, path: Path, *, keep: bool = True) -> State:
+    def capture(self, path: Path | bytes, *, keep: bool = True) -> State:
         """Return what is at `path` now, never following a link there. With `keep`, also save a copy."""
         try:
-            status = path.lstat()
+            status = os.lstat(path)
             if stat.S_ISDIR(status.st_mode):
                 return FOLDER
             if stat.S_ISLNK(status.st_mode):
@@ -81,12 +81,12 @@ class Store:
         place = self._place(name)
         with suppress(FileNotFoundError):
             if place.stat().st_size:  # a power cut can leave it empty
-                return os.utime(place)  # which keeps it from another session's pruning
+                os.utime(place)  # which keeps it from another session's pruning
+                return
         place.parent.mkdir(exist_ok=True)
         staged = place.with_name(f"tmp_{os.urandom(6).hex()}")
         staged.write_bytes(zlib.compress(blob, 1))
         staged.replace(place)
-        return None
 
     def _place(self, name: str) -> Path:
         return self.objects / f"{name[:2]}/{name[2:]}"

@@ -6,7 +6,7 @@ from pathlib import Path
 from ..errors import ExplainedError
 from ..files.atomic import write_atomically
 from ..files.content import load, sized
-from ..files.diff import count_changes, unified_diff
+from ..files.diff import CUT_NOTICE, count_changes, unified_diff
 from ..files.document import Document
 from ..files.lines import count_lines
 from ..files.listing import path_label
@@ -54,12 +54,13 @@ async def change_file(context: ToolContext, path: Path, request: Request, old: D
     await context.host.permit(request, diff=diff)
     await _refuse_if_changed(path, old, new.label)
     await context.host.before_change(path)
+    await _refuse_if_changed(path, old, new.label)  # recording may have waited for a sub-agent's snapshot
     await sized(len(new.data), lambda: write_atomically(path, new.data))
     return diff
 
 
 def tally(diff: str) -> str:
-    return "+{} -{}".format(*count_changes(diff))
+    return "a very large change" if diff.endswith(CUT_NOTICE) else "+{} -{}".format(*count_changes(diff))
 
 
 async def _refuse_if_changed(path: Path, old: Document | None, label: str) -> None:

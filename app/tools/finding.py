@@ -7,6 +7,8 @@ from ..files.content import sized
 from ..files.listing import MAX_FILES, list_files
 from ..safety.boundary import Boundary
 
+_BYTES_PER_CHECK = 1_000  # judging a name by the rules takes about as long as decoding and hashing this much
+
 
 async def visible_files(boundary: Boundary, folder: Path, options: Sequence[str] = ()) -> tuple[list[str], bool]:
     """Return the sorted files under `folder` that are neither ignored nor hidden, and whether that is all of them."""
@@ -15,4 +17,4 @@ async def visible_files(boundary: Boundary, folder: Path, options: Sequence[str]
 
 
 async def only_listed(boundary: Boundary, folder: Path, names: list[str]) -> list[str]:
-    return await sized(len(names) * 1_000, lambda: [name for name in names if boundary.is_listed(folder / name)])
+    return await sized(len(names) * _BYTES_PER_CHECK, lambda: boundary.listed(folder, names))

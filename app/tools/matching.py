@@ -10,6 +10,7 @@ from ..files.document import Document, Replacement
 from ..files.lines import skip_lines
 
 _LINE_END = re.compile(r"\r\n|(?<!\r)\n")
+MAX_REPLACEMENTS = 100_000
 _PLACES_NAMED = 8
 _LINES_SHOWN = 12
 _LINE_WIDTH = 300
@@ -28,9 +29,11 @@ def replace(document: Document, old: str, new: str, *, everywhere: bool) -> tupl
     if not old and document.text:
         raise ExplainedError("old_string is empty. To insert, repeat a neighbouring line in both strings.")
     found = _matches(document, old, overlapping=not everywhere)
-    spans = list(found if everywhere else islice(found, _PLACES_NAMED + 1))
+    spans = list(islice(found, (MAX_REPLACEMENTS if everywhere else _PLACES_NAMED) + 1))
     if not spans:
         raise NoMatchError(f"old_string is not in {document.label}.")
+    if len(spans) > MAX_REPLACEMENTS:
+        raise ExplainedError(f"old_string occurs over {MAX_REPLACEMENTS:,} times in {document.label}. Use bash.")
     if len(spans) > 1 and not everywhere:
         lines = [str(document.text.count(document.newline[-1:] or "\n", 0, start) + 1) for start, _ in spans]
         lines[_PLACES_NAMED:] = ["..."] * len(lines[_PLACES_NAMED:])

@@ -77,7 +77,7 @@ class Grep(Tool, frozen=True):
                 del shown[index + 1 :]
                 break
         if matches < (total := sum(counts.values())):
-            shown.append(f"[{matches} of {total:,} matching lines in {len(counts):,} files. Narrow the search.]")
+            shown.append(f"[{matches} of {total:,} matching lines. Narrow the search.]")
         return Result("\n".join(shown))
 
     def _matching(self) -> list[str]:
@@ -161,6 +161,8 @@ async def _admit(context: ToolContext, tool: str, name: str, *, file_too: bool =
         raise not_found(context, path)
     if not (path.is_dir() or (file_too and path.is_file())):
         raise ExplainedError(f"{name} is not a folder{' or a regular file' if file_too else ''}.")
+    if not os.access(path, os.R_OK):
+        raise ExplainedError(f"{name}: Permission denied.")
     return path
 
 

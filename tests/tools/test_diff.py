@@ -54,6 +54,12 @@ def test_an_enormous_diff_is_cut_and_says_so():
     assert "cut" in lines[-1]
 
 
+def test_a_change_inside_an_enormous_line_is_shown_with_its_surroundings():
+    diff = unified_diff(f"top\n{'x' * 10**6}old{'y' * 10**6}", f"top\n{'x' * 10**6}new{'y' * 10**6}", "f")
+    assert re.fullmatch(r"--- a/f\n\+\+\+ b/f\n@@ -2 \+2 @@\n-…x+oldy+…\n\+…x+newy+…", diff)
+    assert len(diff) < 50_000
+
+
 @given(st.lists(st.sampled_from([0, 1, 16_383, 16_384, 40_000]), max_size=6), st.integers(0, 7))
 def test_skipping_lines_agrees_with_splitting(lengths, count):
     lines = ["x" * length for length in lengths]

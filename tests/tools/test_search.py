@@ -118,7 +118,7 @@ async def test_large_answers_are_bounded_and_give_the_total(workspace):
     write_tree(workspace, {f"{number:03}.txt": "hit\nhit\n" for number in range(300)} | {"wide": "y" * 10**6})
     context = make_context(workspace)
     assert (await text(context, Grep("hit"))).endswith(
-        "099.txt\n1:hit\n2:hit\n[200 of 600 matching lines in 300 files. Narrow the search.]"
+        "099.txt\n1:hit\n2:hit\n[200 of 600 matching lines. Narrow the search.]"
     )
     assert (await text(context, Glob("*.txt"))).endswith("199.txt\n[200 of 300. Narrow the pattern.]")
     assert (await text(context, Ls())).endswith("[200 of 301. Use glob.]")
