@@ -3,19 +3,19 @@
 import asyncio
 import logging
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
-from contextlib import asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import Any, TypeVar
 
 import anyio
 from mcp import Client, MCPError, types
 from mcp.client.subscriptions import SubscriptionLost
-from mcp.shared.exceptions import SessionNotFoundError
+from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
 from ..config.schema import Plugin, Settings
 from ..errors import ExplainedError
 from .content import blocks_text, tool_reply
-from .failures import CLOSED, explain
+from .failures import CLOSED, explain, first_cause
 from .log import ServerLog
 from .offer import Offer, RemotePrompt, RemoteTool, Reply, by_qualified_name
 from .schemas import repair_tool
@@ -42,23 +42,20 @@ class Connection:
 
     def __init__(self, plugin: Plugin, settings: Settings, log: ServerLog) -> None:
         self._plugin = plugin
+        self._settings = settings
         self._log = log
         self._call_seconds = plugin.call_timeout_seconds or settings.tools.mcp_call_timeout_seconds
         self._changed = asyncio.Event()
         self._ended = False
         self._requests: set[asyncio.Task[Any]] = set()
-        self._client = Client(
-            open_transport(plugin, settings, log, self._end),
-            message_handler=self._on_message,
-            middleware=[_repair_tool_lists],
-            validate_tool_results=False,
-            cache=None,
-        )
+        self._client = self._new_client("legacy")
 
     @asynccontextmanager
     async def open(self) -> AsyncGenerator[None]:
         try:
-            async with self._client, anyio.create_task_group() as tasks:
+            async with AsyncExitStack() as stack:
+                await self._shake_hands(stack)
+                tasks = await stack.enter_async_context(anyio.create_task_group())
                 if self._client.protocol_version in MODERN_PROTOCOL_VERSIONS:
                     tasks.start_soon(self._listen)
                 yield
@@ -90,6 +87,27 @@ class Connection:
     async def read_resource(self, uri: str) -> str:
         return blocks_text((await self._request(self._client.read_resource(uri), self._call_seconds)).contents)
 
+    def _new_client(self, mode: str) -> Client:
+        return Client(
+            open_transport(self._plugin, self._settings, self._log, self._end),
+            mode=mode,
+            message_handler=self._on_message,
+            middleware=[_repair_tool_lists],
+            validate_tool_results=False,
+            cache=None,
+        )
+
+    async def _shake_hands(self, stack: AsyncExitStack) -> None:
+        """The old handshake goes first, because the newer protocol's first message makes some older servers hang."""
+        try:
+            await stack.enter_async_context(self._client)
+        except Exception as error:
+            cause = first_cause(error)
+            if not isinstance(cause, MCPError) or isinstance(cause, ConnectionClosedError):
+                raise
+            self._ended = False
+            self._client = await stack.enter_async_context(self._new_client("auto"))
+
     async def _request(self, request: Coroutine[Any, Any, Answer], seconds: float) -> Answer:
         # In a task of its own, since a cancelled request first tells the server so, and the server may be stuck.
         task = asyncio.create_task(request)
@@ -101,7 +119,7 @@ class Connection:
         except TimeoutError:
             raise ExplainedError(f"{self._plugin.name} gave no answer in {seconds:g} s.") from None
         except Exception as error:
-            if isinstance(error, SessionNotFoundError):
+            if isinstance(error, ConnectionClosedError | SessionNotFoundError):
                 self._end()
             raise ExplainedError(f"{self._plugin.name}: {explain(error)}") from error
         finally:

@@ -1,7 +1,5 @@
 """What went wrong with a server, in words. HTTP errors are not quoted, since they can hold a URL or header's token."""
 
-from typing import cast
-
 import httpx2
 from mcp.shared.exceptions import ConnectionClosedError
 from pydantic import ValidationError
@@ -9,10 +7,17 @@ from pydantic import ValidationError
 CLOSED = "It closed the connection. Its log in /mcp may say why."
 
 
-def explain(error: BaseException) -> str:
+def first_cause(error: BaseException) -> BaseException:
+    """The failure inside the groups that task groups wrap around it."""
     match error:
         case BaseExceptionGroup():
-            return explain(cast("BaseExceptionGroup[BaseException]", error).exceptions[0])
+            return first_cause(error.exceptions[0])
+        case _:
+            return error
+
+
+def explain(error: BaseException) -> str:
+    match error := first_cause(error):
         case httpx2.HTTPStatusError(response=response):
             remedy = (
                 "Put a valid token in `headers`" if response.status_code in (401, 403) else "Check `url` and `type`"

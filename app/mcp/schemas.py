@@ -2,10 +2,11 @@
 
 from typing import Any, cast
 
-from jsonschema import Draft202012Validator
-from jsonschema.exceptions import best_match
-from jsonschema.validators import extend, validator_for
-from referencing import Registry
+import jsonschema
+from referencing.jsonschema import EMPTY_REGISTRY
+
+_untyped = cast("Any", jsonschema)
+_DEFAULT_DIALECT = "https://json-schema.org/draft/2020-12/schema"
 
 
 def repair_tool(entry: object) -> dict[str, Any] | None:
@@ -16,9 +17,9 @@ def repair_tool(entry: object) -> dict[str, Any] | None:
     schema = _only(dict, tool.get("inputSchema"))
     properties = _only(dict, schema.get("properties"))
     required = {field for field in _only(list, schema.get("required")) if isinstance(field, str)}
-    repaired = {
+    repaired: dict[str, Any] = {
         **schema,
-        "$schema": _only(str, schema.get("$schema")) or Draft202012Validator.META_SCHEMA["$id"],
+        "$schema": _only(str, schema.get("$schema")) or _DEFAULT_DIALECT,
         "type": "object",
         "properties": {key: field if isinstance(field, dict | bool) else {} for key, field in properties.items()},
         "required": sorted(required),
@@ -34,12 +35,12 @@ def repair_tool(entry: object) -> dict[str, Any] | None:
 def argument_problem(schema: dict[str, Any], arguments: dict[str, Any]) -> str:
     """What is wrong with `arguments`, or "". Where the schema cannot tell, the server is left to judge."""
     try:
-        dialect = validator_for(schema, default=Draft202012Validator)
+        dialect = _untyped.validators.validator_for(schema)
         dialect.check_schema(schema, format_checker=None)
         # Patterns are ECMAScript's, which Python reads differently. The empty registry keeps `$ref` off the network.
-        validator: Any = extend(dialect, {"pattern": _ignore})(schema, registry=Registry())
-        error: Any = best_match(validator.iter_errors(arguments))
-    except Exception:
+        validator = _untyped.validators.extend(dialect, {"pattern": _ignore})(schema, registry=EMPTY_REGISTRY)
+        error = _untyped.exceptions.best_match(validator.iter_errors(arguments))
+    except Exception:  # a bad schema can raise anything, from re.error to RecursionError
         return ""
     return f"{error.json_path}: {error.message[:300]}" if error else ""
 
@@ -50,4 +51,4 @@ def _ignore(*_: object) -> None:
 
 def _only(kind: type, value: object) -> Any:
     """`value` if it is a `kind`, otherwise an empty one."""
-    return cast("Any", value if isinstance(value, kind) else kind())
+    return value if isinstance(value, kind) else kind()

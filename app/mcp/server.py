@@ -34,6 +34,7 @@ class Server:
         self._on_change = on_change
         self._connection: Connection | None = None
         self._owner: asyncio.Task[None] | None = None
+        self._listing = asyncio.Lock()
         self._settled = asyncio.Event()
         self._settled.set()
 
@@ -95,7 +96,8 @@ class Server:
 
     async def _relist(self, connection: Connection) -> None:
         try:
-            offer = await connection.offer()
+            async with self._listing:  # or an older list could arrive last
+                offer = await connection.offer()
         except ExplainedError as error:
             self.log.note(f"[listing failed: {error}]")
         else:

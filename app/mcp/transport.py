@@ -20,6 +20,7 @@ from .log import ServerLog
 from .variables import expand_variables, workspace_variables
 
 MAX_EVENT_BYTES = 64_000_000
+_PROBE_REFUSALS = (400, 405)  # how healthy servers decline a newer protocol or an optional stream
 
 # The server's input closes when we close it and when we are killed. Either way the first line then gives the server a
 # second to leave, and ends its process group. The second line ends the group as soon as the server has gone.
@@ -57,8 +58,8 @@ async def open_transport(
 
 @asynccontextmanager
 async def _stdio(plugin: Plugin, settings: Settings, log: ServerLog) -> AsyncGenerator[Streams]:
-    keys = set(secrets(settings).values())
-    inherited = {name: value for name, value in os.environ.items() if value not in keys}
+    keys = secrets(settings)
+    inherited = {name: value for name, value in os.environ.items() if name not in keys and value not in keys.values()}
     environment = inherited | workspace_variables(settings.workspace) | plugin.env
     command = os.path.expanduser(plugin.command)  # noqa: PTH111 (Path would drop a leading ./)
     program = shutil.which(settings.workspace / command if "/" in command else command, path=environment.get("PATH"))
@@ -89,7 +90,7 @@ async def _remote(plugin: Plugin, log: ServerLog) -> AsyncGenerator[Streams]:
         raise ExplainedError("Its `url` must start with http:// or https://.")
 
     async def check_status(response: httpx2.Response) -> None:
-        if response.is_error:
+        if response.is_error and response.status_code not in _PROBE_REFUSALS:
             log.note(f"[{response.request.method}: HTTP {response.status_code} {response.reason_phrase}]")
         if response.status_code == 401 and response.request.method == "POST":
             response.raise_for_status()

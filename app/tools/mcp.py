@@ -5,6 +5,10 @@ import json
 from difflib import get_close_matches
 from typing import Any
 
+from msgspec import field
+from msgspec.structs import replace
+
+from ..config.model import Model
 from ..errors import ExplainedError
 from ..mcp.catalogue import details, schema_text, summary
 from ..mcp.offer import RemoteTool, Reply, qualify
@@ -13,6 +17,9 @@ from ..safety.request import Request
 from .base import Result, Tool
 from .context import ToolContext
 from .output import cut_output
+from .read import image_result
+
+MAX_IMAGES = 8
 
 
 class Mcp(Tool, frozen=True):
@@ -21,7 +28,7 @@ class Mcp(Tool, frozen=True):
 
     tool_name = "mcp"
     tool: str
-    arguments: dict[str, Any] = {}
+    arguments: dict[str, Any] = field(default_factory=dict[str, Any])
     describe: bool = False
 
     def label(self) -> str:
@@ -59,7 +66,7 @@ class Mcp(Tool, frozen=True):
         if not tool.read_only:
             await context.host.before_change()
         connection = await server.connection()
-        return _result(await connection.call_tool(tool.name, self.arguments, context.host.show_output), context)
+        return _result(await connection.call_tool(tool.name, self.arguments, context.host.show_output), context.model)
 
 
 def _describe(server: Server, name: str, words: list[str]) -> str:
@@ -80,5 +87,18 @@ def _suggestion(server: Server, name: str) -> str:
     return f"Nearest: {', '.join(near)}." if near else f'List them with describe, tool="{server.prefix}".'
 
 
-def _result(reply: Reply, context: ToolContext) -> Result:
-    return cut_output(reply.text or "(no output)", failed=reply.failed)
+def _result(reply: Reply, model: Model) -> Result:
+    images = [_image(data, f"Image {number}", model) for number, data in enumerate(reply.images[:MAX_IMAGES], 1)]
+    lines = [reply.text, *(image.text for image in images)]
+    if len(reply.images) > MAX_IMAGES:
+        lines.append(f"[{len(reply.images) - MAX_IMAGES} more images, not shown]")
+    result = cut_output("\n".join(filter(None, lines)) or "(no output)", failed=reply.failed)
+    return replace(result, images=tuple(url for image in images for url in image.images))
+
+
+def _image(data: bytes, label: str, model: Model) -> Result:
+    """An image that cannot be shown does not fail the call, which has already had its effect."""
+    try:
+        return image_result(data, label, model) or Result(f"[{label} is not PNG, JPEG, GIF or WebP]")
+    except ExplainedError as error:
+        return Result(f"[{error}]")

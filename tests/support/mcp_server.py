@@ -34,7 +34,7 @@ def build_server(options):
     from mcp.server.mcpserver import Context, MCPServer
 
     async def misbehave(request, call_next):
-        if options.legacy and request.method == "server/discover":
+        if options.modern and request.method == "initialize":
             raise MCPError(types.METHOD_NOT_FOUND, "Method not found")
         if options.malformed and request.method == "resources/list":
             raise MCPError(types.INTERNAL_ERROR, "no resources today")
@@ -102,7 +102,7 @@ def build_server(options):
         """Add the tool `late`."""
         server.add_tool(lambda: "better late", name="late")
         if not quietly:
-            await (context.session.send_tool_list_changed() if options.legacy else context.notify_tools_changed())
+            await (context.notify_tools_changed() if options.modern else context.session.send_tool_list_changed())
         return "grown"
 
     def lookup(key: str, limit: int = 10):
@@ -142,7 +142,7 @@ def main():
     parser.add_argument("--page-size", type=int, default=1000)
     parser.add_argument("--reverse", action="store_true", help="list the tools backwards")
     parser.add_argument("--malformed", action="store_true", help="list broken tools, and fail to list resources")
-    parser.add_argument("--legacy", action="store_true", help="speak the protocol of 2025")
+    parser.add_argument("--modern", action="store_true", help="speak only the protocol of 2026")
     parser.add_argument("--stubborn", action="store_true", help="outlive the end of input, and ignore SIGTERM")
     parser.add_argument("--wait-for", metavar="FILE", help="say nothing until this file exists")
     options = parser.parse_args()

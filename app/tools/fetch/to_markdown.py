@@ -12,7 +12,7 @@ _LINKS = {"a": "href", "img": "src", "video": "src", "source": "src"}
 
 
 def to_markdown(html: str, url: str) -> str:
-    soup = BeautifulSoup(html, "html.parser")
+    soup = BeautifulSoup(html, "lxml")
     for tag in soup.find_all(_UNSEEN_TAGS):
         tag.extract()
     if base := soup.find("base", href=True):
