@@ -12,7 +12,7 @@ from msgspec import Struct
 from .layers import Values
 from .paths import holds_secrets
 from .rules import parse_rule
-from .schema import Settings
+from .schema import DEFAULT_BUDGETS, Settings
 
 # A setting that is not named in this file counts as loosening, so a new one is safe until it is classified.
 HARMLESS = frozenset(
@@ -93,7 +93,8 @@ def _is_safe(key: str, value: Any, current: Any, own: Settings) -> bool:
     if key in LOOSEST_FIRST:
         return LOOSEST_FIRST[key].index(value) >= LOOSEST_FIRST[key].index(current)
     if key in LIMITS:
-        return current == 0 or (current is not None and 0 < value <= current)
+        limit = min(DEFAULT_BUDGETS.values()) if current is None else current
+        return limit == 0 or 0 < value <= limit
     if key in PROMPTS and (own.agent.system_prompt or own.agent.system_prompt_file):
         return False
     return _is_open(Path(value), own) if key in PATHS_TO_READ else key in HARMLESS

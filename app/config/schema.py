@@ -19,6 +19,7 @@ Variable = Annotated[
     ),
 ]
 
+DEFAULT_BUDGETS = {"USD": Decimal(2), "CNY": Decimal(15)}  # for one turn
 CURRENCY_CODES = {"$": "USD", "US$": "USD", "¥": "CNY", "￥": "CNY", "RMB": "CNY", "元": "CNY", "€": "EUR", "£": "GBP"}
 
 
@@ -105,7 +106,7 @@ class Agent(Struct, frozen=True):
     compact_ratio: Annotated[float, Meta(gt=0, le=1)] = 0.8
     context_soft_limit_tokens: Count = 0
     early_compaction: bool = True
-    turn_budget: Decimal | None = None  # None is the built-in guard; 0 is no guard
+    turn_budget: Decimal | None = None  # None is `DEFAULT_BUDGETS`; 0 is no guard
 
     def __post_init__(self) -> None:
         _check_amounts(turn_budget=self.turn_budget)

@@ -36,4 +36,5 @@ def _unquoted(value: str) -> str:
         parsed = yaml.load(value, yaml.BaseLoader)
     except yaml.YAMLError:
         return value
-    return parsed if isinstance(parsed, str) else value
+    # An escape can spell half a surrogate pair, which no request could carry.
+    return parsed.encode(errors="replace").decode() if isinstance(parsed, str) else value

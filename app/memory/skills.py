@@ -13,6 +13,7 @@ from .frontmatter import read_document
 from .templates import Report, check_reach, entries, fill
 
 MAX_DEPTH = 3
+MAX_FOLDERS = 2_000
 NOT_SKILLS = ("assets", "references", "scripts", "node_modules")
 MAX_DESCRIPTION_CHARACTERS = 300
 MAX_CATALOGUE_CHARACTERS = 12_000
@@ -46,6 +47,8 @@ def load_skills(settings: Settings, report: Report = lambda _: None) -> list[Ski
                     skills.setdefault(skill.name, skill)
             except ExplainedError as error:
                 warn(str(error))
+    if len(visited) > MAX_FOLDERS:
+        warn(f"Only the first {MAX_FOLDERS:,} folders were searched for skills. Narrow skills.paths.")
     return [skill for skill in skills.values() if skill.name not in settings.skills.disabled_skills]
 
 
@@ -71,6 +74,8 @@ def _files(folder: Path, root: Path, settings: Settings, report: Report, visited
     if real in visited or any(map(real.is_relative_to, settings.skills.excluded_paths)):
         return
     visited.add(real)
+    if len(visited) > MAX_FOLDERS:
+        return
     if os.path.lexists(folder / "SKILL.md"):
         yield folder / "SKILL.md"
         return

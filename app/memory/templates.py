@@ -29,16 +29,18 @@ def fill(body: str, arguments: str) -> str:
 
 
 def entries(folder: Path, root: Path, settings: Settings, report: Report) -> list[Path]:
-    """List a folder under `root` in order of name, without dot files or what a project's link may not reach."""
+    """List the Markdown files and subfolders of a folder under `root`, by name, less what may not be reached."""
     try:
-        names = sorted(os.listdir(folder))  # noqa: PTH208
+        with os.scandir(folder) as listing:
+            kinds = {entry.name: entry.is_file(follow_symlinks=False) for entry in listing}
     except (FileNotFoundError, NotADirectoryError):
         return []
     except OSError as error:
         report(f"{folder}: {error.strerror}.")
         return []
+    names = [name for name, is_file in kinds.items() if not is_file or name.lower().endswith(".md")]
     found: list[Path] = []
-    for path in (folder / name for name in names if not name.startswith(".")):
+    for path in (folder / name for name in sorted(names) if not name.startswith(".")):
         try:
             check_reach(path, root, settings)
             found.append(path)
@@ -49,6 +51,8 @@ def entries(folder: Path, root: Path, settings: Settings, report: Report) -> lis
 
 def check_reach(path: Path, root: Path, settings: Settings) -> None:
     """Raise if `root` is the project's and `path` leads out of the project, or to a file that must not be read."""
+    if re.search("[\0-\x1f\ud800-\udfff]", path.name):
+        raise ExplainedError(f"{str(path)!a} is skipped: its name is not plain UTF-8 text. Rename it.")
     real = real_path(path)
     if any(map(real.is_relative_to, settings.sandbox.forbid_read)):
         raise ExplainedError(f"{path} is skipped: sandbox.forbid_read covers it.")

@@ -69,6 +69,10 @@ def test_tightening_needs_no_trust(workspace):
     assert settings.skills.paths == (str(workspace / "tools/skills"),)
 
 
+def test_a_project_may_lower_the_built_in_budget(workspace):
+    assert settings_from(workspace, project="agent.turn_budget = 0.5").agent.turn_budget == Decimal("0.5")
+
+
 def test_an_untrusted_project_cannot_empty_or_relax_the_persons_guards(workspace):
     own = 'permissions = { mode = "deny", deny = ["Bash"] }\nsandbox.forbid_read = ["a"]\nagent.system_prompt = "Mine."'
     project = 'permissions = { mode = "ask", deny = [] }\nsandbox.forbid_read = []\nagent.system_prompt = "Theirs."'

@@ -90,6 +90,15 @@ def test_the_catalogue_is_bounded_and_counts_what_it_leaves_out(workspace):
     assert f"({300 - shown} more" in catalogue
 
 
+def test_the_catalogue_holds_nothing_that_a_request_could_not_carry(workspace):
+    skill(workspace / ".claude/skills/half", '"a\\ud800"')
+    skill(workspace / ".claude/skills/two\nlines")
+    problems = []
+    catalogue = skill_catalogue(load_skills(settings_from(workspace), problems.append), workspace)
+    assert catalogue.encode().endswith(b"SKILL.md): a?")
+    assert len(problems) == 1
+
+
 def test_a_projects_links_bring_in_nothing_from_outside_or_guarded(workspace, home):
     secret = skill(home / "private/notes", "SECRET")
     commands = put(workspace / ".claude/commands/good.md", "Text").parent
