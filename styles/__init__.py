@@ -1,1 +1,1 @@
-"""Stylesheets and themes."""
+"""One stylesheet for each pane or screen, and the themes."""

@@ -1,0 +1,105 @@
+"""The Textual app. It only wires: messages from widgets go to the workbench."""
+
+import gc
+import traceback
+from pathlib import Path
+from typing import ClassVar
+
+from rich.text import Text
+from textual.app import App
+from textual.binding import BindingType
+
+from ...styles import themes
+from ...widgets.calls import CallsPane
+from ...widgets.composer.editor import Composer
+from ..config.schema import Settings
+from ..engine.engine import Engine
+from ..options import Options
+from ..providers.base import Provider
+from .actions import ACTIONS, bindings
+from .commands import output, project, turn
+from .screens.main import MainScreen
+from .typed import submit
+from .workbench import Workbench
+
+
+class ThemedApp(App[str]):
+    """Its result is "demo" when the person chose the demo during set-up."""
+
+    TITLE = "reasonix-tui"
+    CSS_PATH = sorted(Path(themes.__file__).parent.glob("*.tcss"))  # pyright: ignore[reportAssignmentType]
+    ENABLE_COMMAND_PALETTE = False
+
+    def __init__(self, settings: Settings) -> None:
+        super().__init__()
+        for theme in themes.THEMES.values():
+            self.register_theme(theme)
+        self.theme = settings.ui.theme if settings.ui.theme in themes.THEMES else "dark"
+        self.animation_level = "none"
+
+    def _fatal_error(self) -> None:
+        # Textual's own report prints every local variable, and one of them may hold a key.
+        self.panic(Text("".join(traceback.format_exception(self._exception))))
+
+
+class SetupApp(ThemedApp):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._settings = settings
+
+    def on_mount(self) -> None:
+        self.run_worker(self._set_up())
+
+    async def _set_up(self) -> None:
+        from .setup import set_up
+
+        self.exit(await set_up(self, self._settings))
+
+
+class ReasonixApp(ThemedApp):
+    BINDINGS: ClassVar[list[BindingType]] = [*bindings(over_dialogs=True)]
+
+    def __init__(self, settings: Settings, options: Options, provider: Provider | None = None) -> None:
+        """Raises ExplainedError, before the terminal is touched, if the session cannot be opened."""
+        super().__init__(settings)
+        self._first = Engine(settings, options, interactive=True, provider=provider), options, provider
+
+    def get_default_screen(self) -> MainScreen:
+        screen = MainScreen()
+        self.bench = Workbench(self, screen, *self._first)
+        return screen
+
+    def on_mount(self) -> None:
+        self.bench.attach()
+        self.bench.perform(project.welcome)
+
+    def on_ready(self) -> None:
+        gc.freeze()
+
+    async def on_unmount(self) -> None:
+        await self.bench.close()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        match action, parameters:
+            case "perform", (int(index),):
+                return ACTIONS[index].works_in(self.bench.screen.place)
+            case _:
+                return True
+
+    def action_perform(self, index: int) -> None:
+        self.bench.take(ACTIONS[index])
+
+    def on_composer_submitted(self, message: Composer.Submitted) -> None:
+        submit(self.bench, message.text)
+
+    def on_composer_editor_wanted(self, message: Composer.EditorWanted) -> None:
+        self.bench.perform(turn.edit_draft, message.text)
+
+    def on_composer_references_wanted(self) -> None:
+        self.bench.perform(turn.offer_references)
+
+    def on_composer_take_back_wanted(self) -> None:
+        self.bench.perform(turn.take_back)
+
+    def on_calls_pane_opened(self, message: CallsPane.Opened) -> None:
+        self.run_worker(output.open_call(self.bench, message.call))

@@ -1,0 +1,1 @@
+"""`--demo`: a scripted model, on a scratch project, through the real engine and tools."""

@@ -1,0 +1,32 @@
+"""What the person has typed in one project, kept for the composer's history."""
+
+import json
+import os
+from collections import deque
+from contextlib import suppress
+from pathlib import Path
+
+from ..config.paths import project_dir
+
+MOST_RECALLED = 1000
+
+
+def load_prompts(workspace: Path) -> list[str]:
+    """Oldest first. A line that a crash cut short is passed over."""
+    prompts: list[str] = []
+    with suppress(OSError), _path(workspace).open("rb") as file:
+        for line in deque(file, MOST_RECALLED):
+            with suppress(ValueError):
+                prompts.append(str(json.loads(line)))
+    return prompts
+
+
+def save_prompt(workspace: Path, text: str) -> None:
+    path = _path(workspace)
+    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+    with open(path, "a", encoding="ascii", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+        file.write(f"{json.dumps(text)}\n")
+
+
+def _path(workspace: Path) -> Path:
+    return project_dir(workspace) / "prompts.jsonl"

@@ -1,0 +1,72 @@
+"""The frame that every modal screen shares, and the simplest of them: text to read, with keys to choose from."""
+
+from collections.abc import Mapping, Sequence
+from typing import ClassVar, TypeVar
+
+from textual import events
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.containers import Vertical
+from textual.content import Content
+from textual.screen import ModalScreen
+
+from ....widgets.cells import one_line
+from ....widgets.document import Document, Line
+from ....widgets.status import Hint, KeyHints
+
+Answer = TypeVar("Answer")
+
+
+class Dialog(ModalScreen[Answer | None]):
+    """Ends with an answer, or with None when the person backs out."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "cancel")]
+
+    def __init__(self, heading: str, hints: Sequence[Hint] = (), *, wide: bool = False) -> None:
+        super().__init__(classes="-wide" if wide else "")
+        self.frame = Vertical(classes="frame")
+        self.frame.border_title = Content(one_line(heading))
+        self.key_hints = KeyHints(hints)
+        self._answer: Answer | None = None
+        self._answered = False
+
+    def body(self) -> ComposeResult:
+        raise NotImplementedError
+
+    def compose(self) -> ComposeResult:
+        with self.frame:
+            yield from self.body()
+            yield self.key_hints
+
+    def close(self, answer: Answer | None) -> None:
+        """The first answer counts. A dialog that lies under another goes when it is uncovered."""
+        if not self._answered:
+            self._answered, self._answer = True, answer
+            self.on_screen_resume()
+
+    def on_screen_resume(self) -> None:
+        if self._answered and self.is_active:
+            self.dismiss(self._answer)
+
+    def action_cancel(self) -> None:
+        self.close(None)
+
+
+class Sheet(Dialog[str]):
+    """`choices` maps keys to what they mean. The answer is the key that was pressed."""
+
+    def __init__(
+        self, heading: str, lines: Sequence[Line], choices: Mapping[str, str] | None = None, *, wide: bool = False
+    ) -> None:
+        self.choices = choices or {}
+        leave = ("esc", "cancel" if "y" in self.choices else "close")
+        super().__init__(heading, [*self.choices.items(), leave, ("↑↓", "scroll")], wide=wide)
+        self.document = Document(lines)
+
+    def body(self) -> ComposeResult:
+        yield self.document
+
+    def on_key(self, event: events.Key) -> None:
+        if event.key in self.choices or event.key in ("n", "q"):
+            event.stop()
+            self.close(event.key if event.key in self.choices else None)

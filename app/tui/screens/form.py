@@ -1,0 +1,76 @@
+"""A few fields that are checked before they are accepted."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.widgets import Static
+
+from ....widgets.cells import MUTED
+from ....widgets.line_input import LineInput
+from ....widgets.plain import visible
+from ...errors import ExplainedError
+from .dialog import Dialog
+
+Values = dict[str, str]
+HINTS = (("enter", "next, then check and save"), ("ctrl+s", "save unchecked"), ("esc", "back"))
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    name: str
+    label: str
+    placeholder: str = ""
+    secret: bool = False
+
+
+class Form(Dialog[str]):
+    """Stays open, with what was typed, for as long as `check` or `save` raises. Its answer is `save`'s."""
+
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("ctrl+s", "submit(False)"),
+        Binding("up", "app.focus_previous"),
+        Binding("down", "app.focus_next"),
+    ]
+
+    def __init__(
+        self,
+        heading: str,
+        intro: str,
+        fields: Sequence[Field],
+        check: Callable[[Values], Awaitable[None]],
+        save: Callable[[Values], str],
+    ) -> None:
+        super().__init__(heading, HINTS)
+        self._intro, self._check, self._save = intro, check, save
+        self._inputs = {field: LineInput(placeholder=field.placeholder, password=field.secret) for field in fields}
+        self.outcome = Static(id="outcome")
+
+    def body(self) -> ComposeResult:
+        yield Static(Content(visible(self._intro)))
+        for field, line in self._inputs.items():
+            yield Static(Content(field.label), classes="label")
+            yield line
+        yield self.outcome
+
+    def on_input_submitted(self, message: LineInput.Submitted) -> None:
+        if message.input is list(self._inputs.values())[-1]:
+            self.action_submit(True)
+        else:
+            self.focus_next()
+
+    def action_submit(self, checked: bool) -> None:
+        self.run_worker(self._submit(checked), exclusive=True)
+
+    async def _submit(self, checked: bool) -> None:
+        values = {field.name: line.value.strip() for field, line in self._inputs.items()}
+        try:
+            if checked:
+                self.outcome.update(Content.styled("Checking…", MUTED))
+                await self._check(values)
+            self.close(self._save(values))
+        except (ExplainedError, OSError) as error:
+            self.outcome.update(Content.styled(f"✗ {visible(str(error))}", "$text-error"))

@@ -1,0 +1,36 @@
+"""The help screen, made from the table of actions."""
+
+from collections.abc import Mapping
+
+from textual.content import Content
+
+from ....widgets.cells import one_line
+from ....widgets.document import Line, join_sections, styled_line
+from ..actions import GROUPS, PREFIXES, Action, key_label
+
+COLUMN = 24
+PANE_NAMES = {"calls": "Tool calls", "pending": "Pending memory", "search": "the search line"}
+
+
+def key_place(action: Action) -> str:
+    """Where the key works, if that is one pane only."""
+    return PANE_NAMES.get(action.places[0], "") if len(action.places) == 1 else ""
+
+
+def help_lines(extra_commands: Mapping[str, str]) -> list[Line]:
+    sections = {heading: [_action_line(action) for action in group] for heading, group in GROUPS.items()}
+    sections["Writing"] += [_line(prefix, meaning) for prefix, meaning in PREFIXES.items()]
+    sections["Custom commands, skills and MCP prompts"] = [_line(*entry) for entry in extra_commands.items()]
+    return join_sections(*sections.items())
+
+
+def _action_line(action: Action) -> Line:
+    place = key_place(action)
+    where = f"  ({key_label(action)} in {place})" if action.command else f"  (in {place})"
+    ways = [action.command, "" if place and action.command else key_label(action)]
+    return _line("  ".join(filter(None, ways)), action.summary, where if place else "")
+
+
+def _line(ways: str, summary: str, remark: str = "") -> Line:
+    text = Content.assemble(one_line(summary), (remark, "$text-muted"))
+    return styled_line(text, f"  {one_line(ways)} ".ljust(COLUMN), "$text-accent")

@@ -1,0 +1,118 @@
+"""A dialog that the person did not ask for, and that may open in the middle of a word."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, Protocol
+
+from textual import events
+from textual.app import ComposeResult
+
+from ....widgets.document import Document, Line
+from ....widgets.line_input import LineInput
+from .dialog import Answer, Dialog
+
+IDLE_SECONDS = 0.5
+
+
+class Draft(Protocol):
+    def insert(self, text: str) -> object: ...
+
+    def action_delete_left(self) -> None: ...
+
+
+class Choice(NamedTuple):
+    key: str
+    meaning: str  # empty for a key that the hints leave out
+    take: Callable[[], object]
+
+
+class Interruption(Dialog[Answer]):
+    """Takes no answer until the keyboard has been idle for half a second. Keys before that go to the draft.
+
+    Keys are read here, in order, and not through bindings, which run later: in a burst such as `r` and then "why",
+    the `y` must never count as a yes.
+    """
+
+    AUTO_FOCUS = "Document"
+
+    def __init__(self, heading: str, lines: Sequence[Line], draft: Draft) -> None:
+        super().__init__(heading)
+        self.document = Document(lines)
+        self.reply = LineInput(select_on_focus=False)
+        self.listening = False
+        self._writing = False
+        self._draft = draft
+
+    def choices(self) -> list[Choice]:
+        raise NotImplementedError
+
+    def written(self, text: str) -> None:
+        """The person has sent `text` from the field that `write` opened."""
+
+    def body(self) -> ComposeResult:
+        yield self.document
+        yield self.reply
+
+    def on_mount(self) -> None:
+        self._idle = self.set_interval(IDLE_SECONDS, self.listen)
+        self._hold_off()
+
+    def show_queue(self, waiting: int) -> None:
+        self.frame.border_subtitle = f"{waiting} more waiting" if waiting else ""
+
+    def listen(self) -> None:
+        self._idle.pause()
+        self.listening = True
+        self.show_choices()
+
+    def show_choices(self) -> None:
+        hints = [(choice.key.replace("escape", "esc"), choice.meaning) for choice in self.choices() if choice.meaning]
+        self.key_hints.hints = (*hints, *[("↑↓", "scroll")] * bool(self.document.max_scroll_y))
+
+    def write(self, prompt: str) -> None:
+        self._writing = self.reply.display = True
+        self.reply.placeholder = prompt
+        self.set_focus(self.reply)
+        self.key_hints.hints = (("enter", "send"), ("esc", "back"))
+
+    def stop_writing(self) -> None:
+        self._writing = self.reply.display = False
+        self.set_focus(self.query(self.AUTO_FOCUS or "*").first())
+        self.show_choices()
+
+    def on_input_submitted(self, message: LineInput.Submitted) -> None:
+        if text := message.value.strip():
+            self.written(text)
+
+    def on_key(self, event: events.Key) -> None:
+        choice = next((choice for choice in self.choices() if choice.key == event.key), None)
+        if self._writing and event.key == "escape":
+            self.stop_writing()
+        elif self._writing and event.is_printable:
+            self.reply.insert_text_at_cursor(event.character or "")
+        elif self._writing:
+            return
+        elif self.listening and choice:
+            choice.take()
+        elif event.is_printable or not self.listening:
+            self._type(event)
+        else:
+            return
+        event.stop()
+
+    def on_paste(self, event: events.Paste) -> None:
+        self._draft.insert(event.text.replace("\r\n", "\n").replace("\r", "\n"))
+        self._hold_off()
+
+    def _type(self, event: events.Key) -> None:
+        if event.is_printable:
+            self._draft.insert(event.character or "")
+        elif event.key in ("enter", "ctrl+j"):
+            self._draft.insert("\n")
+        elif event.key == "backspace":
+            self._draft.action_delete_left()
+        self._hold_off()
+
+    def _hold_off(self) -> None:
+        self.listening = False
+        self.key_hints.hints = (("…", "keys go to your draft until you pause"),)
+        self._idle.reset()

@@ -1,0 +1,129 @@
+"""The four panes and the composer: where each is, and which has the keyboard."""
+
+from typing import ClassVar
+
+from textual.app import ComposeResult
+from textual.binding import BindingType
+from textual.containers import Horizontal, Vertical
+from textual.screen import Screen
+from textual.widget import Widget
+
+from ....widgets.activity import Activity, QueuedMessages, TodoList
+from ....widgets.cache import CachePane, Gauge
+from ....widgets.calls import CallsPane
+from ....widgets.composer.editor import Composer
+from ....widgets.conversation.view import Conversation
+from ....widgets.pending import PendingPane
+from ....widgets.search import SearchBar
+from ....widgets.status import KeyHints, StatusLine
+from ..actions import Place, bindings, hints
+
+NARROW = 100  # columns; below it the side panes give way to the gauge
+SIDE: tuple[Place, ...] = ("cache", "calls", "pending")
+TAB_ORDER: tuple[Place, ...] = ("composer", "conversation", *SIDE)
+
+
+class MainScreen(Screen[None]):
+    AUTO_FOCUS = ""
+    BINDINGS: ClassVar[list[BindingType]] = [*bindings()]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.status_line, self.gauge, self.key_hints = StatusLine(), Gauge(), KeyHints()
+        self.conversation, self.composer, self.search_bar = Conversation(), Composer(), SearchBar()
+        self.todos, self.queued, self.activity = TodoList(), QueuedMessages(), Activity()
+        self.cache, self.calls, self.pending = CachePane(), CallsPane(), PendingPane()
+        self.place: Place = "composer"
+        self.zoomed = self.side_hidden = False
+        self._panes: dict[Place, tuple[Widget, Widget]] = {  # the frame, and what takes the focus in it
+            "composer": (self.composer, self.composer),
+            "conversation": (self.conversation, self.conversation),
+            "search": (self.search_bar, self.search_bar),
+            "cache": (self.cache, self.cache),
+            "calls": (self.calls, self.calls.rows),
+            "pending": (self.pending, self.pending.document),
+        }
+
+    def compose(self) -> ComposeResult:
+        for widget in (self.conversation, self.composer, self.search_bar, self.todos):
+            widget.add_class("pane")
+        yield self.status_line
+        with Horizontal():
+            with Vertical(id="work"):
+                yield from (self.conversation, self.todos, self.queued, self.activity, self.search_bar, self.composer)
+            with Vertical(id="side"):
+                yield from (self.cache, self.calls, self.pending)
+        yield self.gauge
+        yield self.key_hints
+
+    def on_mount(self) -> None:
+        self.go_to("composer")
+
+    def on_resize(self) -> None:
+        self._arrange()
+
+    def on_descendant_focus(self) -> None:
+        for place, (_, target) in self._panes.items():
+            if target is self.focused and place != self.place:
+                self.go_to(place)
+
+    def on_input_changed(self, message: SearchBar.Changed) -> None:
+        if message.input is self.search_bar:
+            self.conversation.search(message.value)
+
+    def on_search_bar_stepped(self, message: SearchBar.Stepped) -> None:
+        self.conversation.next_match(message.step)
+
+    @property
+    def narrow(self) -> bool:
+        return self.app.size.width < NARROW
+
+    def go_to(self, place: Place) -> None:
+        if self.place == "search" and place != "search":
+            self.search_bar.clear()
+        self.place = place
+        self.zoomed &= place not in ("composer", "search")
+        self._arrange()
+        self.set_focus(self._panes[place][1], scroll_visible=False)
+
+    def next_pane(self) -> None:
+        here = TAB_ORDER.index(self.place) if self.place in TAB_ORDER else 0
+        self.go_to(TAB_ORDER[(here + 1) % len(TAB_ORDER)])
+
+    def toggle_zoom(self) -> None:
+        self.zoomed = not self.zoomed
+        self.go_to(self.place if self.place in SIDE else "conversation" if self.zoomed else "composer")
+
+    def toggle_side(self) -> None:
+        """Hide or show the side column. Where there is no room for both, it takes the conversation's place."""
+        if self.narrow:
+            self.go_to("composer" if self.place in SIDE else "calls")
+        else:
+            self.side_hidden = not self.side_hidden
+            self.go_to("composer")
+
+    def give_back(self, text: str) -> None:
+        """Return unsent `text` to the composer, in front of whatever has been typed since."""
+        if text:
+            self.composer.draft = "\n".join(filter(None, (text, self.composer.draft)))
+
+    def begin_command(self, name: str) -> None:
+        """What was typed already becomes the command's argument."""
+        self.composer.draft = f"{name} {self.composer.draft}"
+        self.go_to("composer")
+
+    def show_hints(self) -> None:
+        width = "narrow" if self.narrow else "wide"
+        situation = {"working": bool(self.activity.activity), "queued": self.queued.display, width: True}
+        self.key_hints.hints = hints(self.place, {name for name, holds in situation.items() if holds})
+
+    def _arrange(self) -> None:
+        beside = self.place in SIDE
+        alone = self.narrow or self.zoomed
+        self.set_class(not beside and (alone or self.side_hidden), "-no-side")
+        self.set_class(beside and alone, "-side-only")
+        self.set_class(self.zoomed, "-zoomed")
+        for place, (frame, _) in self._panes.items():
+            frame.set_class(place != self.place, "-other")
+        self.search_bar.display = self.place == "search"
+        self.show_hints()

@@ -1,0 +1,89 @@
+"""The other things that the agent waits for: an answer, a verdict on its plan, trust in a project."""
+
+from collections.abc import Sequence
+from functools import partial
+
+from textual.app import ComposeResult
+from textual.content import Content
+from textual.widgets import OptionList
+
+from ....widgets.cells import MUTED
+from ....widgets.diff import highlighted
+from ....widgets.document import Line, join_sections, split_lines, text_lines
+from ....widgets.plain import visible
+from .interruption import Choice, Draft, Interruption
+
+OWN_ANSWER = "Your answer"
+
+
+class QuestionDialog(Interruption[str]):
+    def __init__(self, question: str, options: Sequence[str], draft: Draft) -> None:
+        super().__init__("Question", text_lines(question), draft)
+        self._options = options
+
+    def body(self) -> ComposeResult:
+        yield self.document
+        if self._options:
+            numbered = enumerate(self._options, 1)
+            yield OptionList(*(Content.assemble((f" {n} ", "$text-primary"), visible(text)) for n, text in numbered))
+        yield self.reply
+
+    def choices(self) -> list[Choice]:
+        by_number = [Choice(str(n), "", partial(self.close, text)) for n, text in enumerate(self._options, 1)]
+        if by_number:
+            by_number.append(Choice("enter", "choose", self.query_one(OptionList).action_select))
+        return [
+            *by_number,
+            Choice("t", "type an answer", partial(self.write, OWN_ANSWER)),
+            Choice("escape", "decline", self.action_cancel),
+        ]
+
+    def listen(self) -> None:
+        super().listen()
+        if self._options:
+            self.set_focus(self.query_one(OptionList))
+        else:
+            self.write(OWN_ANSWER)
+
+    def stop_writing(self) -> None:
+        super().stop_writing()
+        if self._options:
+            self.listen()
+
+    def on_option_list_option_selected(self, message: OptionList.OptionSelected) -> None:
+        self.close(self._options[message.option_index])
+
+    def written(self, text: str) -> None:
+        self.close(text)
+
+
+class PlanDialog(Interruption[bool | str]):
+    def __init__(self, plan: str, draft: Draft) -> None:
+        paint = partial(highlighted, language="markdown")
+        super().__init__("Carry out this plan?", [Line(text, paint=paint) for text in split_lines(plan)], draft)
+
+    def choices(self) -> list[Choice]:
+        return [
+            Choice("y", "approve", partial(self.close, True)),
+            Choice("a", "amend", partial(self.write, "What should change in the plan?")),
+            Choice("n", "drop", self.action_cancel),
+        ]
+
+    def written(self, text: str) -> None:
+        self.close(text)
+
+
+class TrustDialog(Interruption[bool]):
+    def __init__(self, withheld: Sequence[str], draft: Draft) -> None:
+        lines = join_sections(
+            ("", text_lines("This project's own settings ask for the following. None of it applies yet.")),
+            ("", [Line(text, "bold", "• ") for wish in withheld for text in split_lines(wish)]),
+            (
+                "",
+                text_lines("Trust it only if you would run its code. Trust lapses when these settings change.", MUTED),
+            ),
+        )
+        super().__init__("Trust this project?", lines, draft)
+
+    def choices(self) -> list[Choice]:
+        return [Choice("y", "trust", partial(self.close, True)), Choice("n", "go on without", self.action_cancel)]

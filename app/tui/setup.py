@@ -1,0 +1,134 @@
+"""Set-up: choose a provider, paste a key, check it."""
+
+import os
+import re
+from dataclasses import dataclass
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+import msgspec
+from textual.app import App
+
+from ..config.catalog import resolve_model
+from ..config.keys import find_key, save_key
+from ..config.model import Model
+from ..config.presets import Preset, list_presets
+from ..config.save import save_provider, save_setting
+from ..config.schema import Provider, Settings
+from ..errors import ExplainedError
+from .screens.form import Field, Form, Values
+from .screens.picker import Item, Picker
+
+KEPT_PRIVATE = "The key is kept beside your settings, in a file that only you can read."
+
+
+@dataclass(frozen=True)
+class PresetSetup:
+    settings: Settings
+    preset: Preset
+    model_id: str = ""  # empty where the person names it
+
+    def form(self) -> Form:
+        variable = self.preset.api_key_env
+        fields = [Field("model", "Model", "as the provider names it")] * (not self.model_id)
+        intro = f"Requests go to {self._model({'model': 'any'}).url}."
+        if variable:
+            fields.append(Field("key", "API key", "paste it here, or leave empty to keep the one that is set", True))
+            intro += f"\n{KEPT_PRIVATE}"
+        return Form(f"Set up {self.preset.title}", intro, fields, self.check, self.save)
+
+    async def check(self, values: Values) -> None:
+        await _check(self._model(values), values)
+
+    def save(self, values: Values) -> str:
+        model = self._model(values)
+        _save_key(model, values)
+        save_setting("default_model", model.name)
+        return model.name
+
+    def _model(self, values: Values) -> Model:
+        return resolve_model(self.settings, f"{self.preset.name}/{self.model_id or _required(values, 'model')}")
+
+
+@dataclass(frozen=True)
+class EndpointSetup:
+    settings: Settings
+
+    def form(self) -> Form:
+        fields = [
+            Field("address", "Base URL", "http://localhost:8080/v1"),
+            Field("model", "Model", "as the endpoint names it"),
+            Field("window", "Context window, in tokens", "128000"),
+            Field("key", "API key", "leave empty if it needs none", secret=True),
+        ]
+        return Form(
+            "Set up an endpoint", "Any server that speaks OpenAI's chat completions.", fields, self.check, self.save
+        )
+
+    async def check(self, values: Values) -> None:
+        await _check(self._model(self._entry(values)), values)
+
+    def save(self, values: Values) -> str:
+        entry = self._entry(values)
+        _save_key(self._model(entry), values)
+        save_provider(entry.name, entry.base_url, entry.model, entry.api_key_env or "", entry.context_window)
+        save_setting("default_model", entry.name)
+        return entry.name
+
+    def _model(self, entry: Provider) -> Model:
+        return resolve_model(msgspec.structs.replace(self.settings, providers=(entry,)), entry.name)
+
+    def _entry(self, values: Values) -> Provider:
+        address, window = _required(values, "address"), values["window"].replace(",", "")
+        if not re.fullmatch(r"https?://([\w.-]+|\[[\da-fA-F:]+\])(:\d+)?(/\S*)?", address):
+            raise ExplainedError("The base URL must look like https://example.com/v1 or http://localhost:8080/v1.")
+        if window and not window.isdecimal():
+            raise ExplainedError("Give the context window as a whole number of tokens, such as 32768.")
+        name = re.sub(r"[^a-z0-9]+", "-", urlsplit(address).netloc.lower()).strip("-")
+        variable = f"REASONIX_{name.upper().replace('-', '_')}_API_KEY" if values["key"] else ""
+        model, tokens = _required(values, "model"), int(window) if window else None
+        return Provider(name, base_url=address, model=model, api_key_env=variable, context_window=tokens)
+
+
+async def set_up(app: App[Any], settings: Settings) -> str | None:
+    """Return the name of the model that was set up, or "demo", or None if the person backs out."""
+    items: list[Item[PresetSetup | EndpointSetup | Literal["demo"]]] = []
+    for preset in list_presets():
+        need = "needs a key" if preset.api_key_env else "no key"
+        for model_id, title in [(model.id, model.title) for model in preset.models] or [("", preset.title)]:
+            items.append(Item(PresetSetup(settings, preset, model_id), title, urlsplit(preset.base_url).netloc, need))
+    items.append(Item(EndpointSetup(settings), "Another endpoint", "any that is OpenAI-compatible"))
+    items.append(Item("demo", "Watch the demo", "a short simulated session", "no key"))
+    while chosen := await app.push_screen_wait(Picker("Set-up: choose a model", items)):
+        if chosen == "demo":
+            return "demo"
+        if name := await app.push_screen_wait(chosen.form()):
+            return name
+    return None
+
+
+def _required(values: Values, name: str) -> str:
+    if not values[name]:
+        raise ExplainedError(f"Fill in the {name}.")
+    return values[name]
+
+
+def _key(model: Model, values: Values) -> str | None:
+    variable, typed = model.key_variable, values.get("key")
+    if typed and os.environ.get(variable, "").strip() not in ("", typed):
+        raise ExplainedError(f"{variable} is set in your environment and would win over this key. Change it there.")
+    key = typed or find_key(variable)
+    if variable and not key:
+        raise ExplainedError("Paste the key first.")
+    return key
+
+
+async def _check(model: Model, values: Values) -> None:
+    from ..providers.chat import check_key
+
+    await check_key(model, _key(model, values))
+
+
+def _save_key(model: Model, values: Values) -> None:
+    if _key(model, values) and values["key"]:
+        save_key(model.key_variable, values["key"])

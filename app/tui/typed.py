@@ -1,0 +1,81 @@
+"""What a submitted draft means: a message, a command, a shell line or a note."""
+
+from __future__ import annotations
+
+import asyncio
+import difflib
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from ..config.schema import Settings
+from ..errors import ExplainedError
+from ..memory.commands import CustomCommand, load_commands
+from ..memory.skills import Skill, load_skills
+from .actions import COMMANDS
+from .commands import memory, turn
+from .prompts import save_prompt
+
+if TYPE_CHECKING:
+    from .workbench import Workbench
+
+Extension = CustomCommand | Skill
+
+
+def submit(bench: Workbench, text: str) -> None:
+    with suppress(OSError):  # the session's own log reports a full disk
+        save_prompt(bench.engine.settings.workspace, text)
+    if text.startswith("!"):
+        bench.perform(turn.shell, text[1:].strip(), text)
+    elif text.startswith("# ") and "\n" not in text.strip():  # more lines make it a pasted Markdown document
+        bench.perform(memory.remember, text[2:], text)
+    elif not text.startswith("/"):
+        bench.send(text)
+    elif (action := COMMANDS.get(_split(text)[0])) and action.run:
+        bench.perform(action.run, _split(text)[1], text)
+    else:
+        bench.perform(_run_extension, text, text)
+
+
+def extra_commands(bench: Workbench) -> dict[str, str]:
+    """Custom commands, skills and MCP prompts, each with its description."""
+    prompts = {f"/{prompt.command}": prompt.description for prompt in bench.engine.mcp.prompts()}
+    return {name: extension.description for name, extension in bench.extensions.items()} | prompts
+
+
+def offer_commands(bench: Workbench) -> None:
+    commands = {name: action.summary for name, action in COMMANDS.items()} | extra_commands(bench)
+    bench.screen.composer.set_commands((name.removeprefix("/"), summary) for name, summary in commands.items())
+
+
+async def load_extensions(bench: Workbench, _: str = "") -> None:
+    offer_commands(bench)
+    bench.extensions, problems = await asyncio.to_thread(_read_extensions, bench.engine.settings)
+    offer_commands(bench)
+    for problem in problems:
+        bench.say(problem, "warning")
+
+
+def _read_extensions(settings: Settings) -> tuple[dict[str, Extension], list[str]]:
+    problems: list[str] = []
+    found = (*load_skills(settings, problems.append), *load_commands(settings, problems.append))
+    return {f"/{one.name}": one for one in found if f"/{one.name}" not in COMMANDS}, problems
+
+
+async def _run_extension(bench: Workbench, text: str) -> None:
+    name, arguments = _split(text)
+    if name.startswith("/mcp__"):
+        bench.send(await bench.engine.mcp.get_prompt(name[1:], arguments), text)
+        return
+    # Read again, so that a command which was just written or edited runs as it now stands.
+    bench.extensions, _ = await asyncio.to_thread(_read_extensions, bench.engine.settings)
+    offer_commands(bench)
+    if name not in bench.extensions:
+        nearest = difflib.get_close_matches(name[:50], [*COMMANDS, *extra_commands(bench)], n=1)
+        advice = f"Did you mean {nearest[0]}?" if nearest else "To send it as a message, put a space before it."
+        raise ExplainedError(f"There is no command {name[:50]}, so nothing was sent. {advice}")
+    bench.send(bench.extensions[name].expand(arguments), text)
+
+
+def _split(text: str) -> tuple[str, str]:
+    name = text.split(maxsplit=1)[0]
+    return name, text.removeprefix(name).strip()

@@ -1,0 +1,67 @@
+"""Make screenshots/ from the running app, by playing the demo: python scripts/screenshots.py"""
+
+import asyncio
+import os
+from collections.abc import Callable
+from pathlib import Path
+
+from textual.pilot import Pilot
+
+from reasonix_tui.app.config.load import load_settings
+from reasonix_tui.app.options import Options
+from reasonix_tui.app.tui.app import ReasonixApp
+from reasonix_tui.app.tui.demo.provider import ScriptedProvider
+from reasonix_tui.app.tui.demo.sample import sample_project
+from reasonix_tui.app.tui.demo.script import SCRIPT
+
+FOLDER = Path(__file__).resolve().parent.parent / "screenshots"
+WIDE, NARROW = (124, 40), (80, 24)
+
+
+async def until(pilot: Pilot[str], condition: Callable[[], object]) -> None:
+    async with asyncio.timeout(30):
+        while not condition():
+            await pilot.pause(0.05)
+
+
+async def shoot(pilot: Pilot[str], name: str) -> None:
+    await pilot.pause(0.4)
+    (FOLDER / f"{name}.svg").write_text(pilot.app.export_screenshot(simplify=True), encoding="utf-8")
+
+
+async def play(app: ReasonixApp) -> None:
+    async with app.run_test(size=WIDE) as pilot:
+        engine = app.bench.engine
+
+        def asks() -> bool:
+            return getattr(app.screen, "listening", False)
+
+        def finished() -> bool:
+            return len(engine.ledger.turns) == len(SCRIPT) and not engine.is_busy
+
+        await until(pilot, asks)
+        await shoot(pilot, "approval")
+        while not finished():
+            await pilot.press("y")
+            await until(pilot, lambda: asks() or finished())
+        await shoot(pilot, "main")
+        await pilot.press("f5")
+        await shoot(pilot, "pending")
+        await pilot.press("escape", *"/cost", "enter")
+        await shoot(pilot, "cost")
+        await pilot.press("escape", *"/theme", "enter")
+        await shoot(pilot, "light")
+        await pilot.press(*"/theme", "enter")
+        await pilot.resize_terminal(*NARROW)
+        await shoot(pilot, "narrow")
+
+
+def main() -> None:
+    os.environ.pop("NO_COLOR", None)
+    FOLDER.mkdir(exist_ok=True)
+    with sample_project() as workspace:
+        asyncio.run(play(ReasonixApp(load_settings(workspace), Options(workspace, demo=True), ScriptedProvider())))
+
+
+if __name__ == "__main__":
+    main()

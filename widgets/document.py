@@ -1,0 +1,116 @@
+"""Long text that scrolls and wraps, and is never cut. Only the lines in view are styled."""
+
+from bisect import bisect_right
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+
+from rich.cells import cell_len
+from textual.cache import LRUCache
+from textual.content import Content
+from textual.geometry import Size
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from .cells import MUTED, to_strip
+from .plain import visible
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    text: str  # already safe to show
+    style: str = ""  # of the whole row
+    gutter: str = ""  # before the first row; wrapped rows are indented to match
+    gutter_style: str = MUTED
+    paint: Callable[[str], Content] = Content  # adds colour to `text`, and changes no character
+
+
+def split_lines(text: str) -> list[str]:
+    """Outside text as lines that are safe to show."""
+    return visible(text.removesuffix("\n")).expandtabs(4).split("\n") if text else []
+
+
+def text_lines(text: str, style: str = "") -> list[Line]:
+    return [Line(line, style) for line in split_lines(text)]
+
+
+def styled_line(content: Content, gutter: str = "", gutter_style: str = MUTED) -> Line:
+    return Line(content.plain, "", gutter, gutter_style, lambda _: content)
+
+
+def join_sections(*sections: tuple[str, Sequence[Line]]) -> list[Line]:
+    """Put each section that has lines under its heading, if it has one, with a blank line between sections."""
+    lines: list[Line] = []
+    for heading, body in sections:
+        if body:
+            lines += [Line(""), *text_lines(heading, "bold $text-primary"), *body]
+    return lines[1:]
+
+
+class Document(ScrollView, can_focus=True):
+    ALLOW_SELECT = False
+
+    def __init__(self, lines: Sequence[Line] = (), *, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.lines = lines
+        self._width = 0
+        self._first_rows = [0]  # of each line, and then the total
+        self._strips: LRUCache[int, list[Strip]] = LRUCache(256)
+
+    def show(self, lines: Sequence[Line]) -> None:
+        self.lines = lines
+        self._lay_out(self._width)
+        self.refresh(layout=True)
+
+    def scroll_to_line(self, index: int) -> None:
+        if self._width:
+            self.scroll_to(y=self._first_rows[index], animate=False)
+
+    def get_content_height(self, container: Size, viewport: Size, width: int) -> int:
+        self._fit(width)
+        return self._first_rows[-1]
+
+    def on_resize(self) -> None:
+        self._fit(self.scrollable_content_region.width)
+
+    def notify_style_update(self) -> None:
+        super().notify_style_update()
+        self._strips.clear()
+
+    def render_line(self, y: int) -> Strip:
+        row = y + self.scroll_offset.y
+        if row >= self._first_rows[-1]:
+            return Strip.blank(self._width, self.rich_style)
+        index = bisect_right(self._first_rows, row) - 1
+        if index not in self._strips:
+            self._strips[index] = self._draw(self.lines[index])
+        return self._strips[index][row - self._first_rows[index]]
+
+    def _fit(self, width: int) -> None:
+        if width != self._width:
+            self._lay_out(width)
+
+    def _lay_out(self, width: int) -> None:
+        self._width = width
+        self._first_rows = [0, *accumulate(map(self._height, self.lines))] if width else [0]
+        self._strips.clear()
+        self.virtual_size = Size(0, self._first_rows[-1])
+
+    def _room(self, line: Line) -> int:
+        return max(self._width - len(line.gutter), 2)
+
+    def _height(self, line: Line) -> int:
+        room = self._room(line)
+        return 1 if cell_len(line.text) <= room else len(_wrap(Content(line.text), room))
+
+    def _draw(self, line: Line) -> list[Strip]:
+        rows = _wrap(line.paint(line.text), self._room(line))
+        gutters = [line.gutter, *[" " * len(line.gutter)] * (len(rows) - 1)]
+        return [
+            to_strip(self, Content.assemble((gutter, line.gutter_style), row), self._width, line.style)
+            for gutter, row in zip(gutters, rows, strict=True)
+        ]
+
+
+def _wrap(content: Content, room: int) -> list[Content]:
+    return [content] if content.cell_length <= room else content.wrap(room)

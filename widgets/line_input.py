@@ -1,0 +1,14 @@
+"""A one-line field."""
+
+from textual import events
+from textual.widgets import Input
+
+
+class LineInput(Input):
+    """Keeps all of a paste, where Textual's own field keeps the first line only."""
+
+    def on_mount(self) -> None:
+        self.cursor_blink = False
+
+    def on_paste(self, event: events.Paste) -> None:
+        event.text = " ".join(event.text.strip().splitlines())

@@ -1,0 +1,83 @@
+"""A list with a cursor, which costs the same with ten rows as with ten thousand."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+from textual import events
+from textual.binding import Binding, BindingType
+from textual.content import Content
+from textual.geometry import Region, Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from .cells import to_strip
+
+
+class RowList(ScrollView, can_focus=True):
+    """Subclasses draw a row on demand in `render_row`, and call `set_count` when the rows change."""
+
+    ALLOW_SELECT = False
+    BINDINGS: ClassVar[list[BindingType]] = [
+        Binding("up,k", "move(-1)"),
+        Binding("down,j", "move(1)"),
+        Binding("pageup", "page(-1)"),
+        Binding("pagedown", "page(1)"),
+        Binding("home", "move_to(0)"),
+        Binding("end", "move_to(-1)"),
+        Binding("enter", "choose"),
+    ]
+
+    @dataclass
+    class Chosen(Message):
+        index: int
+
+    cursor = 0
+
+    def render_row(self, index: int, width: int) -> Content:
+        raise NotImplementedError
+
+    @property
+    def shows_cursor(self) -> bool:
+        return self.has_focus or not self.can_focus
+
+    @property
+    def count(self) -> int:
+        return self.virtual_size.height
+
+    def set_count(self, count: int) -> None:
+        self.virtual_size = Size(0, count)
+        self.refresh()
+
+    def render_line(self, y: int) -> Strip:
+        index, width = y + self.scroll_offset.y, self.scrollable_content_region.width
+        if index >= self.count or width < 2:
+            return Strip.blank(width, self.rich_style)
+        # The bar marks the cursor where there is no colour.
+        marked = index == self.cursor and self.shows_cursor
+        row = Content.assemble(("▌" if marked else " ", "$primary"), self.render_row(index, width - 2))
+        return to_strip(self, row, width, "on $primary 18%" if marked else "")
+
+    def place_cursor(self, index: int) -> None:
+        self.cursor = max(0, min(index, self.count - 1))
+        self.scroll_to_region(Region(0, self.cursor, 1, 1), animate=False, force=True, immediate=True)
+        self.refresh()
+
+    def action_move(self, step: int) -> None:
+        self.place_cursor(self.cursor + step)
+
+    def action_page(self, step: int) -> None:
+        self.place_cursor(self.cursor + step * self.size.height)
+
+    def action_move_to(self, index: int) -> None:
+        self.place_cursor(index % max(self.count, 1))
+
+    def action_choose(self) -> None:
+        if self.count:
+            self.post_message(self.Chosen(self.cursor))
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        if offset is not None and offset.y + self.scroll_offset.y < self.count:
+            self.place_cursor(offset.y + self.scroll_offset.y)
+            self.action_choose()

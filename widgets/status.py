@@ -1,0 +1,73 @@
+"""The first and last lines of the screen: where the session stands, and which keys work now."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from textual.content import Content
+from textual.reactive import reactive
+from textual.widget import Widget
+
+from .cells import MUTED, one_line, spread
+
+MODE_STYLES = {"ask": "bold", "allow": "bold $text-warning", "deny": "bold $text-error", "plan": "bold $text-accent"}
+DOT = Content.styled(" · ", MUTED)
+LEAST_FOLDER_WIDTH = 14
+
+Hint = tuple[str, str]  # a key, and what it does
+
+
+@dataclass(frozen=True, slots=True)
+class Status:
+    folder: str
+    branch: str = ""
+    model: str = ""
+    effort: str = ""
+    mode: str = ""
+    sandbox: str = ""
+    seal: str = ""
+    warning: str = ""  # such as a server that is down
+    badge: str = ""  # stands before all else, at any width
+
+
+class StatusLine(Widget):
+    status = reactive(Status(""))
+
+    def render(self) -> Content:
+        status, width = self.status, self.size.width
+        badge = Content.assemble((f" {status.badge} ", "bold reverse $text-warning"), " ") if status.badge else ""
+        left = Content.assemble(badge, (one_line(status.folder), "bold"), (f"  {one_line(status.branch)}", MUTED))
+        model = _dotted((status.model, "$text-primary"), (status.effort, MUTED))
+        safety = _dotted(
+            (status.warning, "$text-warning"),
+            (status.mode, MODE_STYLES.get(status.mode, "")),
+            (status.sandbox, MUTED if status.sandbox == "sandboxed" else "$text-warning"),
+        )
+        sealed = Content.assemble(safety, DOT, (f"sealed {status.seal}", MUTED)) if status.seal else safety
+        spare = width - left.cell_length - model.cell_length - sealed.cell_length
+        if spare >= 6:
+            return Content.assemble(left, " " * (spare // 2), model, " " * (spare - spare // 2), sealed)
+        right = Content.assemble(model, "   ", safety)
+        return spread(left, right if right.cell_length + LEAST_FOLDER_WIDTH <= width else safety, width)
+
+
+def _dotted(*parts: tuple[str, str]) -> Content:
+    return DOT.join(Content.styled(one_line(text), style) for text, style in parts if text)
+
+
+class KeyHints(Widget):
+    """Shows as many hints as fit, the first being the most useful."""
+
+    hints: reactive[tuple[Hint, ...]] = reactive(())
+
+    def __init__(self, hints: Sequence[Hint] = ()) -> None:
+        super().__init__()
+        self.set_reactive(KeyHints.hints, tuple(hints))
+
+    def render(self) -> Content:
+        row = Content()
+        for key, meaning in self.hints:
+            longer = Content.assemble(row, "   " if row else "", (key, "bold $text-primary"), (f" {meaning}", MUTED))
+            if longer.cell_length > self.size.width:
+                break
+            row = longer
+        return row
