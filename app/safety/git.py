@@ -8,7 +8,9 @@ from pathlib import Path
 
 from msgspec import Struct
 
+from ..config.paths import real_path
 from ..errors import ExplainedError
+from .programs import find_program
 
 _DISARMED = {
     "core.fsmonitor": "false",
@@ -55,7 +57,7 @@ def find_repository(workspace: Path) -> Repository | None:
     for top in (workspace, *workspace.parents):
         git_dir = top / (_first_line(top / ".git").removeprefix("gitdir: ") or ".git")
         if os.path.isfile(git_dir / "HEAD"):  # noqa: PTH113  (Path.is_file raises in a folder that we may not enter)
-            return Repository(top, git_dir.resolve(), (git_dir / _first_line(git_dir / "commondir")).resolve())
+            return Repository(top, real_path(git_dir), real_path(git_dir / _first_line(git_dir / "commondir")))
     return None
 
 
@@ -63,7 +65,7 @@ def is_genuine(repository: Repository) -> bool:
     """Whether git's folder belongs to this checkout. A `.git` file or link could name any other repository's."""
     git_dir, entry = repository.git_dir, repository.top / ".git"
     if repository.common_dir != git_dir:
-        named_back = (git_dir / _first_line(git_dir / "gitdir")).resolve()
+        named_back = real_path(git_dir / _first_line(git_dir / "gitdir"))
         return named_back == entry and git_dir.parent == repository.common_dir / "worktrees"
     return git_dir == entry or any(git_dir.is_relative_to(above / ".git/modules") for above in entry.parents)
 
@@ -93,16 +95,15 @@ async def _git(folder: Path, overrides: dict[str, str], *arguments: str) -> str:
     environment |= {"GIT_ALLOW_PROTOCOL": "", "GIT_OPTIONAL_LOCKS": "0", "GIT_CONFIG_COUNT": str(len(overrides))}
     for index, (key, value) in enumerate(overrides.items()):
         environment |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
-    try:
-        process = await asyncio.create_subprocess_exec(
-            *("git", "-C", folder, "--no-pager", *arguments),
-            env=environment,
-            stdin=asyncio.subprocess.DEVNULL,
-            stdout=asyncio.subprocess.PIPE,
-            stderr=asyncio.subprocess.PIPE,
-        )
-    except FileNotFoundError:
-        raise ExplainedError("This needs git, which is not on PATH. Install it.") from None
+    if not (git := find_program("git", folder)):
+        raise ExplainedError("This needs git, which is not on PATH. Install it.")
+    process = await asyncio.create_subprocess_exec(
+        *(git, "-C", folder, "--no-pager", *arguments),
+        env=environment,
+        stdin=asyncio.subprocess.DEVNULL,
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.PIPE,
+    )
     try:
         output, complaint = await process.communicate()
     finally:

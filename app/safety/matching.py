@@ -17,13 +17,21 @@ _FAMILIES = {
     "read": ("read_file", "glob", "grep", "ls"),
     "edit": ("write_file", "edit_file", "multi_edit", "write_doc"),
 }
+_STANDS_FOR = {"read_file": "read", "write_file": "edit", "edit_file": "edit", "multi_edit": "edit"}
 PATH_TOOLS = frozenset((*_FAMILIES, *_FAMILIES["read"], *_FAMILIES["edit"]))
 
 
-def names_tool(rule: Rule, tool: str) -> bool:
+def names_tool(rule: Rule, tool: str, *, wide: bool) -> bool:
+    """Read widely, a rule that keeps one tool from a path keeps every tool that could do the same from it."""
     if tool.startswith("mcp__"):
         return fnmatch.fnmatchcase(tool, rule.tool) or tool.startswith(f"{rule.tool}__")
-    return tool == rule.tool or tool in _FAMILIES.get(rule.tool, ())
+    family = _STANDS_FOR.get(rule.tool, rule.tool) if wide and rule.pattern else rule.tool
+    return tool == rule.tool or tool in _FAMILIES.get(family, ())
+
+
+def on_paths(rules: Iterable[Rule], tool: str) -> list[Rule]:
+    """Those of some restricting rules that keep `tool` from certain paths."""
+    return [rule for rule in rules if rule.pattern and names_tool(rule, tool, wide=True)]
 
 
 def fixed_start(rule: Rule) -> str:
@@ -84,7 +92,8 @@ def rule_path(pattern: str, workspace: Path) -> str:
 
 
 def expand_home(path: str) -> str:
-    return os.path.expanduser(path)  # noqa: PTH111  (Path.expanduser raises on a file named `~draft`)
+    """Unlike `Path.expanduser`, this takes `~draft` for the name of a file."""
+    return f"{Path.home()}{path[1:]}" if path == "~" or path.startswith("~/") else path
 
 
 def first_on_path(rules: Iterable[Rule], path: Path | str, workspace: Path) -> Rule | None:

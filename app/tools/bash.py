@@ -140,8 +140,8 @@ def _advice(output: str, access: Access | None, context: ToolContext) -> str:
     """How to ask for more, when the output looks as if the sandbox stopped the command."""
     offline = _is_offline(access, context)
     if context.shell.sandbox.confines(access) and _FILES_BLOCKED.search(output):
-        network = ' "network" for sockets, or' if offline else ""
-        return f'. The sandbox writes only the workspace and $TMPDIR. If it blocked this, retry with access{network} "host"'
+        wanted = '"network" for a connection, else "host"' if offline else '"host"'
+        return f". The sandbox writes only the workspace and $TMPDIR. If it blocked this, use access {wanted}"
     if offline and _NETWORK_BLOCKED.search(output):
         return '. The sandbox has no network. If this needs it, retry with access "network"'
     return ""

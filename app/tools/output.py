@@ -41,8 +41,10 @@ class Capture:
 
     def text(self) -> str:
         lost = self.size - len(self._head) - len(self._tail)
-        gap = f"\n[… {lost:,} bytes not kept …]\n" if lost else ""
-        return _readable(self._head + gap.encode() + self._tail)
+        if not lost:
+            return _readable(self._head + self._tail)
+        head, tail = _readable(self._head), _readable(self._tail)
+        return f"{head}\n[… {lost:,} bytes not kept …]\n{tail}\n[{self.size:,} bytes in all]"
 
     def latest(self, size: int) -> str:
         return _readable((self._head[-size:] + self._tail[-size:])[-size:])

@@ -15,13 +15,17 @@ _DRAIN_SECONDS = 0.1
 
 
 class Process:
-    def __init__(self, child: subprocess.Popen[bytes], mark: str) -> None:
-        """`mark` is the value of `MARK` in the child, or "" if the sandbox itself ends all its processes."""
+    def __init__(self, child: subprocess.Popen[bytes], mark: str, *, spare_daemons: bool) -> None:
+        """`mark` is the value of `MARK` in the child, or "" if the sandbox itself ends all its processes.
+
+        With `spare_daemons`, what has left the process group, such as an editor, outlives a command that just ends.
+        """
         assert child.stdout
         self.output = Capture()
         self._child = child
         self._pipe = child.stdout
         self._mark = mark
+        self._spare_daemons = spare_daemons
         self._loop = asyncio.get_running_loop()
         self._exited = asyncio.Event()
         self._drained = asyncio.Event()
@@ -46,7 +50,8 @@ class Process:
 
     async def kill(self) -> None:
         if not self._exited.is_set():
-            self._kill_tree()
+            self._spare_daemons = False
+            self._kill_group()
         await self.wait(1)
 
     def take_output(self) -> str:
@@ -68,15 +73,19 @@ class Process:
 
     def _reap(self) -> None:
         self._child.wait()
-        self._kill_tree()
+        self._kill_group()
+        if not self._spare_daemons:
+            self._kill_strays()
         if self._child.stdin:
             self._child.stdin.close()
         with suppress(RuntimeError):  # the loop has closed
             self._loop.call_soon_threadsafe(self._exited.set)
 
-    def _kill_tree(self) -> None:
+    def _kill_group(self) -> None:
         with suppress(OSError):
             os.killpg(self._child.pid, signal.SIGKILL)
+
+    def _kill_strays(self) -> None:
         killed: set[int] = set()
         while self._mark and (strays := _marked(self._mark) - killed):
             killed |= strays

@@ -32,7 +32,8 @@ class Shell:
         if not self._processes:
             await asyncio.to_thread(self.sandbox.prepare)
         mark = "" if self.sandbox.contains_processes(access) else os.urandom(8).hex()
-        process = Process(self.sandbox.start(command, access, read_only=read_only, variables={MARK: mark}), mark)
+        child = self.sandbox.start(command, access, read_only=read_only, variables={MARK: mark})
+        process = Process(child, mark, spare_daemons=access == "host")
         self._processes = [*(other for other in self._processes if other.exit_code is None), process]
         return process
 

@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterable
 from pathlib import Path
 
+from ...config.paths import real_path
 from ..matching import expand_home
 from .model import Line, Word
 
@@ -13,15 +14,15 @@ _MAX_WORDS = 300
 
 
 def named_paths(line: Line, workspace: Path) -> list[Path]:
-    """The real paths of the arguments and input files that exist."""
+    """The real paths of the working folders, arguments and input files that exist."""
     commands = (command for command in line.commands if command.name not in ("echo", "printf"))
-    words = (*line.reads, *(word for command in commands for word in command.arguments))
-    return [Path(os.path.realpath(path)) for path in _places(words, line, workspace) if os.path.lexists(path)]
+    words = (Word("."), *line.reads, *(word for command in commands for word in command.arguments))
+    return [real_path(path) for path in _places(words, line, workspace) if os.path.lexists(path)]
 
 
 def written_paths(line: Line, workspace: Path) -> list[Path]:
     """The real paths of the files that redirections write."""
-    return [Path(os.path.realpath(path)) for path in _places(line.writes, line, workspace)]
+    return [real_path(path) for path in _places(line.writes, line, workspace)]
 
 
 def _places(words: Iterable[Word], line: Line, workspace: Path) -> list[Path]:

@@ -2,7 +2,6 @@
 
 import os
 import re
-import shutil
 import subprocess
 from collections.abc import Generator
 from contextlib import contextmanager, nullcontext
@@ -10,7 +9,8 @@ from functools import cached_property
 from pathlib import Path
 
 from ..boundary import is_within
-from .plan import Launch, Plan, search_path
+from ..programs import find_program, search_path
+from .plan import Launch, Plan
 
 _ISOLATION = (
     *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
@@ -27,9 +27,7 @@ class Bubblewrap:
     contains_processes = True
 
     def __init__(self, workspace: Path) -> None:
-        # A `bwrap` in the project's own `.venv/bin` could have been put there by a command.
-        folders = (str(folder) for folder in search_path() if not is_within(folder.resolve(), (workspace,)))
-        self._program = shutil.which("bwrap", path=os.defpath) or shutil.which("bwrap", path=":".join(folders))
+        self._program = find_program("bwrap", workspace)
 
     def problem(self) -> str:
         if not self._program:

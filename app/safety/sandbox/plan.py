@@ -9,8 +9,10 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from ..boundary import PROJECT_SETTINGS, Boundary, is_within
+from ...config.paths import real_path
+from ..boundary import PROJECT_FILES, Boundary, is_within
 from ..git import find_repository, is_genuine
+from ..programs import search_path
 
 # Named one by one, because shells and editors keep code that they run in the cache folder too.
 _CACHES = {
@@ -71,16 +73,11 @@ class Planner:
     def __init__(self, boundary: Boundary) -> None:
         self._boundary = boundary
         self._hidden = tuple(dict.fromkeys((*boundary.hidden, *boundary.find_unreadable())))
-        self._readable = tuple(
-            folder
-            for folder in boundary.readable
-            if is_within(folder, boundary.own_folders) and not boundary.is_hidden(folder)
-        )
         # Found only now: later, a command could have rewritten `.git` to name another repository.
         repository = find_repository(boundary.workspace)
         genuine = [repository] if repository and is_genuine(repository) else []
         self._git_dirs = tuple(folder for found in genuine for folder in (found.common_dir, found.git_dir))
-        self._needed = (Path.home().resolve(), *(found.top for found in genuine), *boundary.roots, *self._git_dirs)
+        self._needed = (boundary.home, *(found.top for found in genuine), *boundary.roots, *self._git_dirs)
         self._caches: tuple[Path, ...] | None = None
 
     def plan(self, *, read_only: bool, network: bool) -> Plan:
@@ -92,8 +89,8 @@ class Planner:
             boundary.scratch,
             writable,
             protected,
-            hidden=_outermost(_existing(self._hidden), self._readable),
-            readable=_existing(self._readable),
+            hidden=_outermost(_existing(self._hidden), boundary.reopened),
+            readable=_existing(boundary.reopened),
             needed=(*self._needed, *boundary.readable),
             secrets=(*boundary.own_folders, *boundary.credentials),
             network=network,
@@ -112,13 +109,9 @@ class Planner:
         hooks = (folder / "hooks" for folder in repositories if (folder / "config").is_file())
         _make_folders(folder for folder in (*self._boundary.own_folders, *hooks) if is_within(folder, writable))
         paths = [folder / name for folder in repositories for name in _GIT_CONTROLS]
-        paths += (self._boundary.workspace / name for name in PROJECT_SETTINGS)
+        paths += (self._boundary.workspace / name for name in PROJECT_FILES)
         paths += [git] if git.is_file() else []
-        return tuple(path for path in {path.resolve() for path in _existing(paths)} if is_within(path, writable))
-
-
-def search_path() -> list[Path]:
-    return [Path(folder) for folder in os.get_exec_path() if folder.startswith("/")]
+        return tuple(path for path in set(map(real_path, _existing(paths))) if is_within(path, writable))
 
 
 def _toolchain_caches() -> tuple[Path, ...]:

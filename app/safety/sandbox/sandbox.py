@@ -12,6 +12,7 @@ from ...config.keys import secrets
 from ...config.schema import Settings
 from ...errors import ExplainedError
 from ..boundary import Boundary
+from ..programs import find_program
 from ..request import Access
 from .environment import command_environment, conceal
 from .plan import Backend, Launch, Planner
@@ -113,7 +114,7 @@ class Sandbox:
 
     @cached_property
     def _bash(self) -> str:
-        if not (program := shutil.which("bash")):
+        if not (program := find_program("bash", self._boundary.workspace)):
             raise ExplainedError("Commands need bash, which is not on PATH. Ask the person to install it.")
         return program
 
