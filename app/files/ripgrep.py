@@ -1,6 +1,8 @@
 """Running the ripgrep that was installed with us."""
 
 import asyncio
+import os
+import signal
 import sysconfig
 from collections.abc import Sequence
 from contextlib import suppress
@@ -30,9 +32,9 @@ async def ripgrep(folder: Path, arguments: Sequence[str], *, limit: int, separat
     except TimeoutError:
         raise ExplainedError(f"The search took over {TIME_LIMIT_SECONDS} s. Give a narrower `path`.") from None
     finally:
-        if not process.stdout.at_eof():
+        if process.returncode is None and not process.stdout.at_eof():
             with suppress(ProcessLookupError):
-                process.kill()
+                os.kill(process.pid, signal.SIGKILL)  # `process.kill` can reap it behind asyncio's back, which warns
         _, complaint = await process.communicate()
     if process.returncode == 2 and complaint and not chunks:
         raise ExplainedError(complaint.decode(errors="replace").removeprefix("rg: ").strip())

@@ -107,7 +107,7 @@ class _Scanner:
         folders = [b""]
         while folders and not self.abandoned.is_set():
             for path, status in self._names(folders.pop()):
-                if stat.S_ISDIR(status.st_mode) and (path in wanted or self._is_empty(path)):
+                if stat.S_ISDIR(status.st_mode) and (path in wanted or not _holds_files(self._root + path)):
                     self._scan.entries[path] = Entry(FOLDER)
                     folders.append(path + b"/")
                     continue
@@ -127,11 +127,6 @@ class _Scanner:
                             yield folder + entry.name, entry.stat(follow_symlinks=False)
         except OSError:
             self._scan.entries[folder[:-1]] = Entry(UNSAVED)
-
-    def _is_empty(self, folder: bytes) -> bool:
-        with suppress(OSError), os.scandir(self._root + folder) as entries:
-            return not any(entries)
-        return False
 
     def _reuse(self, files: Iterable[tuple[Stamp, bytes]], known: Scan) -> Iterator[tuple[Stamp, bytes]]:
         """Take over the states of unchanged files, and yield the others."""
@@ -160,6 +155,13 @@ class _Scanner:
             if stamp.size <= self._room or known.has_copy(path):
                 self._room -= stamp.size
                 self._scan.entries[path] = Entry(self._store.capture(self._root + path), stamp)
+
+
+def _holds_files(folder: bytes) -> bool:
+    """The listing has only files, so a folder of nothing but folders and links is missing from it yet not ignored."""
+    with suppress(OSError, RecursionError), os.scandir(folder) as entries:
+        return any(not entry.is_symlink() and (not entry.is_dir() or _holds_files(entry.path)) for entry in entries)
+    return True
 
 
 def _with_parents(paths: Iterable[bytes]) -> set[bytes]:

@@ -82,11 +82,12 @@ def store(workspace):
     [
         "echo new > a.txt; rm src/b.bin; mkdir -p new/deep; echo x > new/deep/c",
         "rm -r src empty",
+        "mkdir -p links/only; ln -s ../../a.txt links/only/a",
         "chmod 755 a.txt; chmod 644 private",
         "rm a.txt; mkdir a.txt; echo x > a.txt/inner; rm -r src; echo x > src",
         "rm link a.txt; ln -s src a.txt; echo x > link",
         "mv src moved; ln -s moved src",
-        "echo x > empty/new; touch \"$(printf 'caf\\351\\n.txt')\"",
+        "echo x > empty/inner/new; touch \"$(printf 'caf\\351\\n.txt')\"",
         "echo a.txt > .gitignore; echo src >> .gitignore; echo new > a.txt; echo new > src/b.bin",
     ],
 )
@@ -94,7 +95,7 @@ async def test_a_commands_changes_are_undone_exactly_and_so_is_the_undoing(agent
     write_tree(workspace, {"a.txt": "a\r\nb\n", "src/b.bin": b"\0\xff", "private": "p"})
     (workspace / "private").chmod(0o600)
     (workspace / "link").symlink_to("./src/../a.txt")
-    (workspace / "empty").mkdir()
+    (workspace / "empty/inner").mkdir(parents=True)
     before = contents(workspace)
     await agent.turn(1, command)
     after = contents(workspace)

@@ -132,6 +132,12 @@ async def test_odd_names_and_bytes_come_out_as_valid_text(workspace, tool):
     assert {"caf\ufffd", "-", "-v", "u"} <= set(answer)
 
 
+async def test_stopping_ripgrep_early_logs_nothing(context, workspace, caplog):
+    for _ in range(50):
+        assert await ripgrep(workspace, ["--files"], limit=1, separator=b"\n")
+    assert not caplog.records
+
+
 async def test_cancelling_ends_ripgrep(workspace):
     os.mkfifo(workspace / "pipe")
     search = asyncio.create_task(ripgrep(workspace, ["x", "pipe"], limit=1, separator=b"\n"))
