@@ -55,6 +55,8 @@ def parse_layer(text: str, path: Path, workspace: Path) -> Layer:
         from .bad_values import explain
 
         raise ExplainedError(f"{path}: {explain(error, SettingsFile)}") from None
+    except (ValueError, ArithmeticError):
+        raise ExplainedError(f"{path}: it holds a number that is too large to read.") from None
     except ExplainedError as error:
         raise ExplainedError(f"{path}: {error}") from None
 

@@ -25,8 +25,8 @@ CURRENCY_CODES = {"$": "USD", "US$": "USD", "¥": "CNY", "￥": "CNY", "RMB": "C
 
 def _check_amounts(**amounts: Decimal | None) -> None:
     for name, amount in amounts.items():
-        if amount is not None and (not amount.is_finite() or amount < 0):
-            raise ValueError(f"{name} must be a number, 0 or more")
+        if amount is not None and not (amount.is_finite() and 0 <= amount <= 10**9):
+            raise ValueError(f"{name} must be a number, 0 or more, up to a billion")
 
 
 class Price(Struct, frozen=True):

@@ -2,9 +2,10 @@
 
 import asyncio
 import os
-from collections.abc import AsyncGenerator, AsyncIterator
-from contextlib import aclosing
+from collections.abc import AsyncIterator
+from contextlib import closing
 from pathlib import Path
+from threading import Event
 
 from msgspec import Struct
 
@@ -60,35 +61,35 @@ def revert(sealed: Memory, edit: PendingEdit, workspace: Path) -> Path:
 
 async def watch_memory(workspace: Path) -> AsyncIterator[None]:
     """Yield once at the start, and then whenever memory has changed. No folder is watched recursively."""
-    reader = MemoryReader(workspace)
-    memory = reader.read()
-    yield
-    while True:
-        folders = _folders(reader)
-        async with aclosing(_stirrings(folders)) as stirrings:
-            async for _ in stirrings:
-                if reader.read() is not memory:
-                    memory = reader.read()
-                    yield
-                if _folders(reader) != folders:
-                    break
-
-
-def _folders(reader: MemoryReader) -> set[Path]:
-    """The folder of each file, or its nearest ancestor that exists."""
-    return {next(filter(os.path.isdir, path.parents)) for path in reader.consulted}
-
-
-async def _stirrings(folders: set[Path]) -> AsyncGenerator[None]:
-    """Yield at each change in `folders`, and every second too, since shared and network folders report none."""
-    from watchfiles import awatch  # pyright: ignore[reportUnknownVariableType]
-
-    timeout = RECHECK_SECONDS * 1000
+    reader, memory, stop = MemoryReader(workspace), None, Event()
     try:
-        async for _ in awatch(
-            *folders, watch_filter=None, recursive=False, debounce=200, rust_timeout=timeout, yield_on_timeout=True
-        ):
-            yield
+        while True:
+            if (latest := reader.read()) is not memory:
+                memory = latest
+                yield
+            else:
+                await asyncio.to_thread(_wait_for_activity, reader.consulted, stop)
+    finally:
+        stop.set()
+
+
+def _wait_for_activity(files: list[Path], stop: Event) -> None:
+    """Return when anything changes beside one of `files`, or after a second, since network folders report nothing."""
+    # Not `awatch`: cancelling it waits for its timeout, which would hold up quitting.
+    from watchfiles import watch  # pyright: ignore[reportUnknownVariableType]
+
+    folders = {next(filter(os.path.isdir, file.parents)) for file in files}
+    changes = watch(
+        *folders,
+        watch_filter=None,
+        recursive=False,
+        debounce=200,
+        stop_event=stop,
+        rust_timeout=RECHECK_SECONDS * 1000,
+        yield_on_timeout=True,
+    )
+    try:
+        with closing(changes):
+            next(changes, None)
     except (OSError, RuntimeError):  # the system has no watches left, or a folder has just gone
-        await asyncio.sleep(RECHECK_SECONDS)
-        yield
+        stop.wait(RECHECK_SECONDS)

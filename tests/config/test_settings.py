@@ -1,11 +1,12 @@
 import json
 import os
+import re
 from decimal import Decimal
 from pathlib import Path
 
 import pytest
 
-from reasonix_tui.app.config.catalog import resolve_model
+from reasonix_tui.app.config.catalog import list_models, resolve_model
 from reasonix_tui.app.config.load import load_settings
 from reasonix_tui.app.config.modes import permission_mode
 from reasonix_tui.app.config.paths import config_file
@@ -95,6 +96,35 @@ def test_a_bad_setting_names_the_file_the_key_and_what_is_allowed(workspace, tex
         settings_from(workspace, project=text)
     assert str(raised.value).startswith(f"{workspace / 'reasonix.toml'}: ")
     assert message in str(raised.value)
+
+
+@pytest.mark.parametrize(
+    "value",
+    [
+        '""',
+        '"\\u0000"',
+        '"http://["',
+        "-1",
+        "1e99999999999999999999",
+        "9" * 400,
+        "nan",
+        "2027-01-01",
+        "[[1]]",
+        "{ a = 1 }",
+    ],
+    ids=lambda value: value[:12],
+)
+def test_no_value_of_any_key_ends_in_a_traceback(workspace, value):
+    put(workspace / "prompt.md", "")
+    refusals = []
+    for setting in re.finditer(r"^\S+ = (.*)", EVERY_KEY, re.MULTILINE):
+        put(workspace / "reasonix.toml", EVERY_KEY[: setting.start(1)] + value + EVERY_KEY[setting.end(1) :])
+        try:
+            list_models(trusted(workspace))
+        except ExplainedError as error:
+            refusals.append(str(error))
+    assert refusals
+    assert all(re.search(r"reasonix\.toml|system_prompt_file|provider address", text) for text in refusals)
 
 
 def test_a_key_pasted_in_place_of_its_variable_is_not_repeated(workspace):
