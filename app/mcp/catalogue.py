@@ -2,6 +2,7 @@
 
 import json
 import textwrap
+from itertools import islice
 from typing import Any, cast
 
 from .offer import Offer, RemoteTool
@@ -21,7 +22,9 @@ def catalogue(prefix: str, offer: Offer) -> str:
     head = f"The server says: {instructions}\n" if instructions else ""
     room = MAX_CATALOGUE_CHARS - len(head)
     for line in (summary, _signature):
-        if len(listing := "\n".join(line(name, tool) for name, tool in offer.tools.items())) <= room:
+        # So many lines cannot fit, however short, so the rest need not be made.
+        tools = islice(offer.tools.items(), room // len(prefix) + 1)
+        if len(listing := "\n".join(line(name, tool) for name, tool in tools)) <= room:
             return head + listing
     names = " ".join(name.removeprefix(f"{prefix}__") for name in offer.tools)
     listing = f'{len(offer.tools)} tools, each {prefix}__NAME. To search all: describe, tool="{prefix} WORDS". {names}'

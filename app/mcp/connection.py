@@ -38,7 +38,7 @@ for _logger in ("mcp", "client"):
 
 
 class Connection:
-    """The task that opens it must also close it. Any task may make requests, which fail with `ExplainedError`."""
+    """The task that opens it must also close it. Any task may make requests."""
 
     def __init__(self, plugin: Plugin, settings: Settings, log: ServerLog) -> None:
         self._plugin = plugin
@@ -61,7 +61,9 @@ class Connection:
                 yield
                 tasks.cancel_scope.cancel()
         except Exception as error:
-            raise ExplainedError(explain(error)) from error
+            refused = type(first_cause(error)) is MCPError
+            message = f"It refused to connect ({explain(error)}). Check its settings." if refused else explain(error)
+            raise ExplainedError(message) from error
 
     async def wait_for_change(self) -> None:
         """Return when the offer may have changed; raise when the server has gone."""
@@ -78,7 +80,10 @@ class Connection:
             on_progress(message or (f"{progress:g} of {total:g}" if total else f"{progress:g}"))
 
         seconds = self._plugin.tool_timeout_seconds.get(name) or self._call_seconds
-        return tool_reply(await self._request(self._client.call_tool(name, arguments, None, report), seconds))
+        try:
+            return tool_reply(await self._request(self._client.call_tool(name, arguments, None, report), seconds))
+        except ExplainedError as error:
+            return Reply(str(error), failed=True)
 
     async def get_prompt(self, name: str, arguments: dict[str, str]) -> str:
         prompt = await self._request(self._client.get_prompt(name, arguments), self._call_seconds)

@@ -1,6 +1,7 @@
 """What went wrong with a server, in words. HTTP errors are not quoted, since they can hold a URL or header's token."""
 
 import httpx2
+from mcp import MCPError, types
 from mcp.shared.exceptions import ConnectionClosedError
 from pydantic import ValidationError
 
@@ -29,8 +30,12 @@ def explain(error: BaseException) -> str:
             return f"The request failed ({type(error).__name__}). Check the server, `url` and `headers`."
         case ConnectionClosedError():
             return CLOSED
+        case MCPError(code=types.INVALID_PARAMS):
+            return f"Invalid arguments: {error}"
         case ValidationError():
             first = error.errors()[0]
+            if not first["loc"]:
+                return f"It wrote something other than MCP: {first['input']}"
             return f"Its answer is not valid MCP: {'.'.join(map(str, first['loc']))}: {first['msg']}."
         case _:
             return str(error) or type(error).__name__

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import re
 from difflib import get_close_matches
 from typing import Any
 
@@ -20,6 +21,8 @@ from .output import cut_output
 from .read import image_result
 
 MAX_IMAGES = 8
+# Servers report wrong arguments as ordinary failures, in the words of their SDK.
+_REJECTED_ARGUMENTS = re.compile(r"validation error|invalid (argument|param)", re.IGNORECASE)
 
 
 class Mcp(Tool, frozen=True):
@@ -59,14 +62,17 @@ class Mcp(Tool, frozen=True):
         from ..mcp.schemas import argument_problem
 
         if problem := await asyncio.to_thread(argument_problem, tool.schema, self.arguments):
-            return cut_output(f"Wrong arguments: {problem}\nSchema: {schema_text(tool)}", failed=True)
+            return _wrong_arguments(f"Wrong arguments: {problem}", tool)
         # readOnlyHint never skips approval: servers run outside the sandbox, where a read can reach any file or host.
         detail = json.dumps(self.arguments, ensure_ascii=False, indent=2)
         await context.host.permit(Request(self.tool, "fetch" if tool.read_only else "write"), detail=detail)
         if not tool.read_only:
             await context.host.before_change()
         connection = await server.connection()
-        return _result(await connection.call_tool(tool.name, self.arguments, context.host.show_output), context.model)
+        reply = await connection.call_tool(tool.name, self.arguments, context.host.show_output)
+        if reply.failed and _REJECTED_ARGUMENTS.search(reply.text):
+            return _wrong_arguments(reply.text, tool)
+        return _result(reply, context.model)
 
 
 def _describe(server: Server, name: str, words: list[str]) -> str:
@@ -85,6 +91,10 @@ def _suggestion(server: Server, name: str) -> str:
     own_names = {key.removeprefix(server.prefix): key for key in server.offer.tools}
     near = [own_names[match] for match in get_close_matches(name.removeprefix(server.prefix), own_names)]
     return f"Nearest: {', '.join(near)}." if near else f'List them with describe, tool="{server.prefix}".'
+
+
+def _wrong_arguments(problem: str, tool: RemoteTool) -> Result:
+    return cut_output(f"{problem}\nSchema: {schema_text(tool)}", failed=True)
 
 
 def _result(reply: Reply, model: Model) -> Result:

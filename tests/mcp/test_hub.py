@@ -11,7 +11,6 @@ import pytest
 from msgspec.structs import replace
 
 from reasonix_tui.app.config.schema import Plugin
-from reasonix_tui.app.errors import ExplainedError
 from reasonix_tui.app.mcp.hub import PromptInfo, ServerStatus
 from reasonix_tui.app.tools.mcp import Mcp
 from support.mcp_server import plugin
@@ -63,7 +62,7 @@ async def test_a_server_is_used_changes_its_tools_dies_and_is_reported(connect, 
     assert status(context) == ServerStatus("demo", transport, "connected", "", tools=11, prompts=1, resources=1)
     assert "mcp__demo__add(a: integer, b: integer) Add two numbers." in hub.catalogues()["demo"]
     assert await call(context, "add", a=2, b=3) == "5"
-    assert await call(context, "echo", text="x", times=2_000_000)
+    assert (await call(context, "echo", text="x", times=2_000_000)).endswith("xxx")
     assert hub.prompts() == [PromptInfo("mcp__demo__review", "Review a file.", ("file", "focus"))]
     assert await hub.get_prompt("mcp__demo__review", "a.py slow loops") == "Review a.py for slow loops."
     assert hub.resources() == ["demo:demo://readme"]
@@ -72,8 +71,7 @@ async def test_a_server_is_used_changes_its_tools_dies_and_is_reported(connect, 
     await call(context, "grow")
     await until(lambda: "mcp__demo__late()" in hub.catalogues()["demo"])
 
-    with pytest.raises(ExplainedError, match="demo"):
-        await call(context, "die")
+    assert (await Mcp("mcp__demo__die").run(context)).failed
     await until(lambda: status(context).state == "failed")
     assert (hub.catalogues(), hub.prompts(), hub.resources()) == ({}, [], [])
 
@@ -169,6 +167,12 @@ async def test_a_broken_server_says_why_and_the_others_work(connect, demo, field
     assert capfd.readouterr() == ("", "")
 
 
+async def test_stray_output_and_standard_error_go_to_the_log(connect):
+    context = await connect(Plugin(name="noisy", command="sh", args=("-c", "echo oops >&2; echo Welcome; read _")))
+    assert "oops\n" in context.mcp.log("noisy")
+    assert "something other than MCP: Welcome" in context.mcp.log("noisy")
+
+
 @pytest.mark.parametrize("transport", ["http", "sse"])
 async def test_an_unreachable_server_is_reported_without_its_url(connect, transport):
     with socket.socket() as unused:
@@ -210,6 +214,8 @@ async def test_the_catalogue_is_the_same_whatever_the_order_and_paging(connect, 
 
 
 def test_nothing_heavy_is_imported_until_it_is_needed():
-    code = "import sys, reasonix_tui.app.mcp.hub, reasonix_tui.app.tools.mcp, reasonix_tui.app.tools.web; print(*sys.modules)"
+    code = (
+        "import sys; from reasonix_tui.app.tools import mcp, web; import reasonix_tui.app.mcp.hub; print(*sys.modules)"
+    )
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"mcp", "anyio", "httpx", "jsonschema", "bs4"} & set(modules)

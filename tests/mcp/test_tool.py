@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from reasonix_tui.app.config.schema import Permissions, Plugin
 from reasonix_tui.app.errors import ExplainedError
+from reasonix_tui.app.tools.base import Result
 from reasonix_tui.app.tools.mcp import Mcp
 from support.mcp_server import PNG
 from support.tools import MODEL
@@ -74,6 +75,12 @@ async def test_an_unknown_name_says_what_there_is(connect, demo, name, message):
         await Mcp(name).run(await connect(demo))
 
 
+async def test_arguments_that_only_the_server_rejects_get_the_schema_too(connect, demo):
+    result = await Mcp("mcp__demo__header", {"name": "NOT LOWER"}).run(await connect(demo))
+    assert result.failed
+    assert json.loads(result.text.partition("Schema: ")[2])["required"] == ["name"]
+
+
 async def test_the_last_of_300_tools_is_found_described_and_called(connect, demo):
     context = await connect(demo)
     last = "mcp__demo__lookup_in_the_table_299"
@@ -120,8 +127,7 @@ async def test_only_real_images_reach_only_models_that_take_them(connect, demo):
 
 async def test_a_tool_has_its_own_time_limit_and_the_connection_survives_it(connect, demo):
     context = await connect(replace(demo, tool_timeout_seconds={"hang": 0.1}))
-    with pytest.raises(ExplainedError, match=r"no answer in 0\.1 s"):
-        await Mcp("mcp__demo__hang").run(context)
+    assert await Mcp("mcp__demo__hang").run(context) == Result("demo gave no answer in 0.1 s.", failed=True)
     assert (await ADD.run(context)).text == "3"
 
 

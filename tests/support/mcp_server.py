@@ -8,6 +8,7 @@ import socket
 import subprocess
 import sys
 import time
+from typing import Annotated
 
 PNG = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
 MALFORMED_TOOLS = [
@@ -32,6 +33,7 @@ def plugin(*flags, name="demo", **fields):
 def build_server(options):
     from mcp import MCPError, types
     from mcp.server.mcpserver import Context, MCPServer
+    from pydantic import Field
 
     async def misbehave(request, call_next):
         if options.modern and request.method == "initialize":
@@ -66,7 +68,7 @@ def build_server(options):
         return os.environ.get(name, "unset")
 
     @text_tool
-    def header(name: str, context: Context):
+    def header(name: Annotated[str, Field(pattern="^[a-z-]+$")], context: Context):
         return context.headers.get(name, "unset")
 
     @text_tool

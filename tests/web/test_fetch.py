@@ -36,7 +36,7 @@ class Site:
             self.requests.append((await reader.readuntil(b"\r\n\r\n")).decode())
             writer.write(self.pages.get(self.requests[-1].split()[1], b""))
             await reader.read()
-        except ConnectionError:
+        except (ConnectionError, EOFError):
             pass
         finally:
             writer.close()
@@ -189,8 +189,8 @@ async def test_a_refused_host_is_not_even_looked_up(site, lookups, fetch):
 async def test_the_certificate_is_checked_against_the_name_although_we_connect_by_address(
     site, lookups, fetch, tmp_path, monkeypatch
 ):
-    command = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=a.test -addext subjectAltName=DNS:a.test"
-    subprocess.run(command.split(), cwd=tmp_path, check=True, capture_output=True)
+    command = "openssl req -x509 -newkey rsa:2048 -nodes -keyout key -out cert -subj /CN=a.test -addext"
+    subprocess.run([*command.split(), "subjectAltName=DNS:a.test"], cwd=tmp_path, check=True, capture_output=True)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(tmp_path / "cert", tmp_path / "key")
     monkeypatch.setattr(download, "_tls_context", lambda: ssl.create_default_context(cafile=tmp_path / "cert"))
