@@ -54,7 +54,7 @@ class WebFetch(Tool, frozen=True):
             await host.permit(Request(self.tool_name, "fetch", url))
             addresses = await resolve(name)
         if private := [address for address in addresses if not is_public(address)]:
-            await host.permit(Request(self.tool_name, "fetch", url, caution=f"{private[0]} is not a public address."))
+            await host.permit(Request(self.tool_name, "fetch", url, caution=f"{private[0]} is not a public address"))
         elif literal:
             await host.permit(Request(self.tool_name, "fetch", url))
         return addresses
