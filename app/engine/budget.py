@@ -3,10 +3,10 @@
 import asyncio
 from decimal import Decimal
 
+from ..config.schema import DEFAULT_BUDGETS
 from .ledger import Totals
 from .report import format_money
 
-DEFAULT_BUDGETS = {"USD": Decimal(2), "CNY": Decimal(15)}
 DEFAULT_REQUESTS = 500  # also guards a model that has no price
 
 

@@ -56,7 +56,6 @@ class Engine:
         self.rewinder = Rewinder(runtime, self._team)
         self._thread = self._team.main.thread
         self._queue: deque[Message] = deque()
-        self._working_mode: Mode = "ask" if settings.permissions.mode == "plan" else settings.permissions.mode
         self._work: asyncio.Task[None] | None = None
         self._watcher: asyncio.Task[None] | None = None
 
@@ -157,10 +156,7 @@ class Engine:
             self._work.cancel()
 
     def set_mode(self, mode: Mode) -> None:
-        if self.mode != "plan":
-            self._working_mode = self.mode
-        self._runtime.mode = mode
-        self._runtime.emit(StatusChanged())
+        self._runtime.set_mode(mode)
 
     def switch_model(self, model: Model) -> None:
         """Change the model or its effort. The sealed text stays."""
@@ -222,7 +218,7 @@ class Engine:
     async def _take_turns(self) -> None:
         outcome = "done"
         while self._queue and outcome == "done":
-            outcome = await Turn(self._runtime, self._team, self._queue, self._working_mode).run()
+            outcome = await Turn(self._runtime, self._team, self._queue).run()
             await self._runtime.snapshots.end_turn()
 
     async def _then_take_turns(self, work: Coroutine[Any, Any, None]) -> None:

@@ -59,7 +59,7 @@ class CallHost:
     async def ask(self, question: str, options: tuple[str, ...]) -> str:
         if self._thread.is_sub_agent or not self._runtime.interactive:
             return NOBODY_TO_ASK
-        answer: str | None = await self._runtime.ask(lambda slot: QuestionAsked(question, options, slot))
+        answer: str | None = await self._runtime.ask(QuestionAsked, question, options)
         return f"The person answered: {answer}" if answer else "The person did not answer. Use your judgement."
 
     async def delegate(self, prompt: str, *, read_only: bool) -> str:
@@ -76,9 +76,7 @@ class CallHost:
     async def _ask_leave(self, request: Request, verdict: Verdict, diff: str, detail: str) -> None:
         runtime, clean = self._runtime, self._runtime.redactor.clean
         shown = (clean(request.subject), clean(verdict.reason), clean(diff), clean(detail))
-        decision: Decision = await runtime.ask(
-            lambda slot: ApprovalAsked(self._key, request.tool, *shown, verdict.rules, slot)
-        )
+        decision: Decision = await runtime.ask(ApprovalAsked, self._key, request.tool, *shown, verdict.rules)
         if decision.scope == "no":
             advice = f"They said: {decision.reason}" if decision.reason else "Ask what they want instead."
             raise RefusedError(f"The person refused this call, and it did not run. {advice}")

@@ -152,7 +152,7 @@ class SessionLog:
             except BlockingIOError:
                 os.close(descriptor)
                 raise ExplainedError(
-                    f"Session {self.session_id} is open in another reasonix-tui. Close that one, or start a new session."
+                    f"Session {self.session_id} is open in another reasonix-tui. Close that, or start a new one."
                 ) from None
             self._descriptor = descriptor
         return self._descriptor

@@ -10,7 +10,7 @@ from ..memory.skills import load_skills, skill_catalogue
 from ..safety.git import current_branch
 from ..tools.memory import seen_in
 from .entries import MAIN
-from .events import PendingChanged
+from .events import Notice, PendingChanged
 from .history import OPENING
 from .prompts import PLAN_MODE
 from .repository_map import repository_map
@@ -82,7 +82,7 @@ class Notes:
         for server, catalogue in runtime.mcp.catalogues().items():
             notes[f"mcp:{server}"] = f"MCP server {server}, reached through the mcp tool:\n{catalogue}"
         if self._skills is None:
-            self._skills = skill_catalogue(load_skills(runtime.settings), runtime.settings.workspace)
+            self._skills = self._skill_catalogue()
         if self._skills:
             notes["skills"] = self._skills
         if runtime.mode == "plan" and thread.name == MAIN:
@@ -90,6 +90,15 @@ class Notes:
         if history.opening and not history.opening.text.startswith(self._today()):
             notes["date"] = self._today()
         return notes
+
+    def _skill_catalogue(self) -> str:
+        runtime = self._runtime
+        # The screen reports malformed skills itself, as it lists its commands.
+        problems: list[str] = []
+        skills = load_skills(runtime.settings, problems.append)
+        for problem in () if runtime.interactive else problems:
+            runtime.emit(Notice(problem, "warning"))
+        return skill_catalogue(skills, runtime.settings.workspace)
 
     def _today(self) -> str:
         return f"Date: {self._runtime.clock():%Y-%m-%d, %A}"

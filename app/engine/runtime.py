@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from datetime import datetime
-from typing import TypeVar
+from typing import Any
 
 from ..config.keys import secrets
 from ..config.model import Model
@@ -26,7 +26,6 @@ from .log import SessionLog
 from .redaction import Redactor
 from .sessions import find_session, new_session_path
 
-T = TypeVar("T")
 Clock = Callable[[], datetime]
 
 
@@ -40,6 +39,7 @@ class Runtime:
     ) -> None:
         self.settings, self.options, self.clock, self.interactive = settings, options, clock, interactive
         self.mode: Mode = options.mode or settings.permissions.mode
+        self.working_mode: Mode = "ask" if settings.permissions.mode == "plan" else settings.permissions.mode
         self.events: asyncio.Queue[Event] = asyncio.Queue()
         self.redactor = Redactor(secrets(settings).values())
         self.boundary = Boundary(settings)
@@ -71,10 +71,16 @@ class Runtime:
     def emit(self, event: Event) -> None:
         self.events.put_nowait(event)
 
-    async def ask(self, question: Callable[[asyncio.Future[T]], Event]) -> T:
+    def set_mode(self, mode: Mode) -> None:
+        """`working_mode` is the one that an approved plan returns to."""
+        self.working_mode = self.working_mode if self.mode == "plan" else self.mode
+        self.mode = mode
+        self.emit(StatusChanged())
+
+    async def ask(self, question: Callable[..., Event], *details: object) -> Any:
         """Emit an event that carries an answer slot, and wait until it is filled."""
-        answer: asyncio.Future[T] = asyncio.get_running_loop().create_future()
-        self.emit(question(answer))
+        answer = asyncio.get_running_loop().create_future()
+        self.emit(question(*details, answer))
         return await answer
 
     def rates(self, model: Model) -> Rates | None:

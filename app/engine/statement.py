@@ -33,9 +33,10 @@ def statement(ledger: Ledger, contents: dict[str, int]) -> str:
 def _session(totals: Totals) -> Iterator[str]:
     yield cost_line(totals)
     for spend in totals.spends:
-        for part in [part for part in MEANINGS if part in spend.parts]:
-            share = spend.parts[part] / (spend.total or 1)
-            yield f"{part:<11}{format_money(spend.parts[part], spend.currency):>10} {share:>4.0%}  {MEANINGS[part]}"
+        for part, meaning in MEANINGS.items():
+            if amount := spend.parts.get(part):
+                share = amount / (spend.total or 1)
+                yield f"{part:<11}{format_money(amount, spend.currency):>10} {share:>4.0%}  {meaning}"
     if saving := format_saving(totals):
         yield f"The cache saved {saving} against the same requests with none."
     if totals.estimated:

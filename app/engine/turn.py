@@ -6,9 +6,8 @@ from collections import deque
 from msgspec import Struct
 
 from ..errors import ExplainedError
-from ..safety.request import Mode
 from .entries import Ended, Said
-from .events import Outcome, PlanProposed, QueueChanged, StatusChanged, TurnEnded
+from .events import Outcome, PlanProposed, QueueChanged, TurnEnded
 from .host import PersonHost
 from .ledger import Totals
 from .references import attach
@@ -26,8 +25,8 @@ class Message(Struct, frozen=True):
 class Turn:
     """A message leaves `queue` only once it is in the log, so no failure can lose it."""
 
-    def __init__(self, runtime: Runtime, team: Team, queue: deque[Message], working_mode: Mode) -> None:
-        self._runtime, self._team, self._queue, self._working_mode = runtime, team, queue, working_mode
+    def __init__(self, runtime: Runtime, team: Team, queue: deque[Message]) -> None:
+        self._runtime, self._team, self._queue = runtime, team, queue
         self._thread = team.main.thread
         self._opened = False
 
@@ -63,7 +62,7 @@ class Turn:
         runtime = self._runtime
         verdict: bool | str | None = None
         if runtime.interactive:
-            verdict = await runtime.ask(lambda slot: PlanProposed(plan, slot))
+            verdict = await runtime.ask(PlanProposed, plan)
         if isinstance(verdict, str):
             self._queue.append(Message(verdict))
             return True
@@ -78,8 +77,7 @@ class Turn:
             text = f"A planner wrote this plan:\n{plan}\n\n{text}"
         self._thread.note("verdict", text)
         if verdict:
-            runtime.mode = self._working_mode
-            runtime.emit(StatusChanged())
+            runtime.set_mode(runtime.working_mode)
         return bool(verdict)
 
     async def _hear_person(self) -> None:

@@ -1,12 +1,7 @@
 """Streaming chat completions over httpx."""
 
 import asyncio
-import sys
 from urllib.parse import urlsplit
-
-# httpx loads its own command line, with click, rich and pygments, whenever those are installed. That is most of its
-# import time, and it treats this entry as "not installed".
-sys.modules.setdefault("httpx._main", None)  # pyright: ignore[reportArgumentType]
 
 import httpx
 from httpx_sse import EventSource

@@ -1,6 +1,7 @@
 """Drive the real engine, and the real program, against the loopback endpoint."""
 
 import asyncio
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -12,7 +13,7 @@ from reasonix_tui.app.engine.events import ApprovalAsked, Decision, Idle, Notice
 from reasonix_tui.app.engine.runtime import local_time
 from reasonix_tui.app.options import Options
 
-PROGRAM = str(Path(sys.executable).with_name("reasonix-tui"))
+PROGRAM = os.environ.get("PROGRAM_UNDER_TEST") or str(Path(sys.executable).with_name("reasonix-tui"))
 
 
 def configure(endpoint, extra="", **provider):

@@ -1,0 +1,143 @@
+"""Providers fail, refuse and run away. None of that may wedge a session or run up a bill."""
+
+import threading
+from decimal import Decimal
+
+import pytest
+
+from reasonix_tui.app.engine import exchange
+from reasonix_tui.app.engine.events import CallEnded, QuestionAsked
+from reasonix_tui.app.providers import chat
+from support.endpoint import Failure, Reply, call
+
+SENTENCE = "I will now check the file again. "
+
+
+@pytest.fixture(autouse=True)
+def no_waiting(monkeypatch):
+    monkeypatch.setattr(exchange, "RETRY_SECONDS", (0,) * 5)
+
+
+@pytest.mark.parametrize(
+    ("fault", "reason"),
+    [
+        (Failure(429, "slow down"), "slow down"),
+        (Failure(503, "busy", retry_after=None), "busy"),
+        (Reply("half a rep", calls=[("bash", {"command": "echo x >> ran"})], drop=True), "dropped"),
+        (Reply("half a rep", finish="insufficient_system_resource"), "insufficient_system_resource"),
+        (Reply(reasoning="half a rep"), "empty"),
+        (Reply("half a rep<｜DSML｜ calls>\n</｜DSML｜ calls>"), "as text"),
+        (Reply("half a rep" + SENTENCE * 300, piece=40), "repeating"),
+    ],
+    ids=["429", "503", "dropped", "in-stream", "reasoning only", "leaked call", "repetition"],
+)
+async def test_a_failed_attempt_is_retried_and_leaves_no_trace(start, endpoint, workspace, fault, reason):
+    endpoint.script(call("bash", command="echo x >> ran"), fault, "Whole.")
+    driver = await start(mode="allow")
+    assert (await driver.say("go")).answer == "Whole."
+    await driver.say("next")
+    assert reason in driver.notices
+    assert "half a rep" not in endpoint.last_prompt
+    assert (workspace / "ran").read_text() == "x\n"
+
+
+async def test_a_silent_stream_is_given_up(start, endpoint, monkeypatch):
+    monkeypatch.setattr(chat, "SILENCE_SECONDS", 0.2)
+    hold = threading.Event()
+    endpoint.script(Reply("half", hold=hold))
+    driver = await start()
+    assert (await driver.say("go")).outcome == "done"
+    hold.set()
+    assert "silent" in driver.notices
+
+
+async def test_retries_are_bounded_and_the_prompt_is_kept(start, endpoint):
+    endpoint.script(*[Failure(500, "broken")] * 6)
+    driver = await start()
+    assert "broken" in (await driver.say("precious words")).error
+    assert (await driver.say("go on")).outcome == "done"
+    assert "precious words" in endpoint.last_prompt
+
+
+@pytest.mark.parametrize(("status", "remedy"), [(401, "setup"), (402, "Top it up"), (404, "base_url"), (400, "why")])
+async def test_a_lasting_failure_is_explained_and_not_retried(start, endpoint, status, remedy):
+    endpoint.script(Failure(status, "why"))
+    assert remedy in (await (await start()).say("go")).error
+    assert endpoint.served == []
+
+
+async def test_endless_reasoning_is_stopped(start, endpoint):
+    endpoint.script(Reply("x", " ".join(map(str, range(60_000))), piece=5_000))
+    assert "without answering" in (await (await start()).say("go")).error
+
+
+def refuse(endpoint, word, message):
+    endpoint.respond = lambda body, prompt: Failure(400, message) if word in prompt else endpoint.play(body, prompt)
+
+
+@pytest.mark.parametrize("message", ["Content Exists Risk", "unexpected token"])
+async def test_a_refused_result_is_withheld_and_stays_in_the_log(start, endpoint, workspace, message):
+    (workspace / "bad.txt").write_text("forbidden\n")
+    refuse(endpoint, "forbidden", message)
+    endpoint.script(call("read_file", path="bad.txt"))
+    driver = await start()
+    assert (await driver.say("read it")).outcome == "done"
+    assert "withheld" in driver.notices
+    resumed = await start(resume="")
+    assert (await resumed.say("go on")).outcome == "done"
+    assert any("forbidden" in event.output for event in resumed.engine.replay() if isinstance(event, CallEnded))
+
+
+async def test_a_refused_message_fails_its_turn_but_not_the_next(start, endpoint):
+    refuse(endpoint, "forbidden", "Content Exists Risk")
+    driver = await start()
+    await driver.say("innocent")
+    assert "content filter" in (await driver.say("forbidden")).error
+    assert driver.engine.history.withheld == frozenset()
+    assert (await driver.say("reworded")).outcome == "done"
+    assert "innocent" in endpoint.last_prompt
+
+
+async def test_the_same_call_with_the_same_result_is_a_loop(start, endpoint, workspace):
+    (workspace / "a.txt").write_text("text\n" * 200)
+    endpoint.respond = lambda body, prompt: call("read_file", path="a.txt")
+    assert "loop" in (await (await start()).say("go")).error
+    assert len(endpoint.served) <= 6
+    assert "only repeated" in endpoint.last_prompt
+
+
+async def test_the_same_failure_from_different_calls_is_a_loop(start, endpoint):
+    command = "echo 'error: the database is locked'; exit 1 # {}"
+    endpoint.respond = lambda body, prompt: call("bash", command=command.format(len(prompt)))
+    assert "loop" in (await (await start(mode="allow")).say("go")).error
+
+
+async def test_testing_after_each_edit_and_waiting_on_a_job_are_no_loop(start, endpoint):
+    for number in range(6):
+        endpoint.script(call("write_file", path="a.py", content=f"{number}"))
+        endpoint.script(call("bash", command="echo 'FAILED test_total - assert 1 == 2'; exit 1"))
+    endpoint.script(call("bash", command="sleep 600", background=True), *[call("job", id=1, action="output")] * 7)
+    assert (await (await start(mode="allow")).say("go")).outcome == "done"
+
+
+def work_for_ever(endpoint):
+    endpoint.respond = lambda body, prompt: call("glob", pattern=f"*.{len(prompt)}")
+
+
+async def test_the_spending_guard_asks_the_person(start, endpoint):
+    work_for_ever(endpoint)
+    driver = await start(budget=Decimal("0.0005"))
+    driver.engine.send("go")
+    first = await driver.until(QuestionAsked)
+    first.answer.set_result(first.options[0])
+    (await driver.until(QuestionAsked)).answer.set_result(None)
+    ended = await driver.finish()
+    assert "$0.0010 budget" in ended.error
+    assert Decimal("0.001") <= ended.totals.spends[0].total < Decimal("0.0011")
+
+
+async def test_the_spending_guard_is_on_by_default(start, endpoint, home):
+    settings = home / ".config/reasonix-tui/config.toml"
+    settings.write_text(settings.read_text().replace("output = 0.6", "output = 20000"))
+    work_for_ever(endpoint)
+    assert "$2.0000 budget" in (await (await start(interactive=False)).say("go")).error

@@ -1,0 +1,67 @@
+from datetime import UTC, datetime
+from decimal import Decimal
+
+from reasonix_tui.app.config.prices import Rates
+from reasonix_tui.app.engine.ledger import Charge, Totals
+from reasonix_tui.app.engine.report import cost_line, explain_miss, format_cost
+from reasonix_tui.app.providers.base import Usage
+from support import deepseek
+from support.endpoint import PRICE, Reply, call
+from support.harness import configure
+
+MONDAY = datetime(2027, 1, 4, 2, tzinfo=UTC)
+DOLLARS = Rates(Decimal("0.003"), Decimal("0.15"), Decimal("0.6"), "USD")
+YUAN = Rates(Decimal("0.02"), Decimal(1), Decimal(4), "CNY")
+
+
+def charge(usage, rates=DOLLARS, **more):
+    return Charge(MONDAY, "m", "step", usage, rates, **more)
+
+
+def test_the_parts_are_exact_and_add_up():
+    (spend,) = Totals([charge(Usage(3_000_000, 1_000, hit=1_000_000), lost=500_000, cause="model")]).spends
+    expected = {"new input": "0.225", "rent": "0.003", "output": "0.0006", "breaks": "0.075"}
+    assert spend.parts == {part: Decimal(amount) for part, amount in expected.items()}
+    assert (spend.total, spend.saved) == (Decimal("0.3036"), Decimal("0.147"))
+
+
+def test_currencies_are_never_mixed():
+    usage = Usage(1_000_000, 0, hit=0)
+    assert format_cost(Totals([charge(usage), charge(usage, YUAN)])) == "$0.1500 + ¥1.0000"
+
+
+def test_a_gateways_own_figure_is_the_cost():
+    usage = Usage(1_000_000, 0, hit=0, reported_usd=Decimal("0.2"))
+    assert [format_cost(Totals([charge(usage, rates)])) for rates in (None, DOLLARS, YUAN)] == ["$0.2000"] * 3
+
+
+async def test_the_ledger_equals_the_endpoints_bill(start, endpoint):
+    endpoint.script(call("ls"), call("task", prompt="look"), "Found.", "Done.")
+    ended = await (await start()).say("go")
+    bill = sum(getattr(served, part) * Decimal(str(PRICE[part])) for served in endpoint.served for part in PRICE)
+    assert ended.totals.spends[0].total == bill / 10**6
+    assert [charge.purpose for charge in ended.totals.charges] == ["step", "step", "sub-agent", "step"]
+    assert not any(map(explain_miss, ended.totals.charges))
+
+
+async def test_a_miss_with_no_break_is_put_down_to_the_provider(start, endpoint):
+    driver = await start()
+    await driver.say("one")
+    endpoint.cache = deepseek.PrefixCache()
+    (missed,) = (await driver.say("two")).totals.charges
+    assert missed.lost == endpoint.served[0].miss
+    assert "provider's cache" in explain_miss(missed)
+
+
+async def test_no_price_and_no_cache_figures_show_as_tokens_and_unknown(start, endpoint):
+    configure(endpoint, priced=False)
+    endpoint.script(Reply("Hi.", reports_cache=False))
+    line = cost_line((await (await start()).say("hi")).totals)
+    assert line.startswith("1 step · cache unknown · ")
+    assert line.endswith("K tokens")
+
+
+async def test_a_stored_charge_keeps_the_price_of_its_day(start, endpoint):
+    before = (await (await start()).say("hi")).totals.spends[0].total
+    configure(endpoint, priced=False)
+    assert (await start(resume="")).engine.ledger.session.spends[0].total == before

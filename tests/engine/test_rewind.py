@@ -1,0 +1,54 @@
+import pytest
+
+from reasonix_tui.app.engine.events import PersonSaid
+from support.endpoint import call
+
+
+@pytest.fixture
+async def driver(start, endpoint):
+    endpoint.script(call("write_file", path="a", content="one"), "Done.", call("bash", command="echo two > a; touch b"))
+    first = await start(mode="allow")
+    await first.say("first")
+    await first.say("second")
+    return await start(mode="allow", resume="")
+
+
+def said(driver):
+    return [event.text for event in driver.engine.replay() if isinstance(event, PersonSaid)]
+
+
+async def test_rewind_restores_the_conversation_and_the_files_and_can_be_undone(driver, endpoint, workspace):
+    rewinder = driver.engine.rewinder
+    point = rewinder.checkpoints()[1]
+    plan = await rewinder.plan(point)
+    assert sorted(plan.changes) == [("a", "restore"), ("b", "delete")]
+    await rewinder.go(point, conversation=True, files=plan)
+    assert (said(driver), (workspace / "a").read_text(), (workspace / "b").exists()) == (["first"], "one", False)
+
+    undo = rewinder.checkpoints()[-1]
+    await rewinder.go(undo, conversation=True, files=await rewinder.plan(undo))
+    assert (said(driver), (workspace / "a").read_text()) == (["first", "second"], "two\n")
+    await driver.say("third")
+    assert endpoint.rewrites == 0
+
+
+async def test_the_request_after_a_rewind_still_hits_and_the_ledger_forgets_nothing(driver, start, endpoint, workspace):
+    rewinder = driver.engine.rewinder
+    await rewinder.go(rewinder.checkpoints()[1], conversation=True, files=None)
+    resumed = await start(resume="")
+    await resumed.say("instead")
+    assert said(resumed) == ["first", "instead"]
+    assert "echo two" not in endpoint.last_prompt
+    assert (resumed.engine.ledger.latest.lost, resumed.engine.ledger.session.requests) == (0, 5)
+    assert (workspace / "b").exists()
+
+
+async def test_the_model_is_told_when_only_the_files_go_back(driver, endpoint, workspace):
+    rewinder = driver.engine.rewinder
+    assert "+two" in await rewinder.diff()
+    point = rewinder.checkpoints()[0]
+    await rewinder.go(point, conversation=False, files=await rewinder.plan(point))
+    await driver.say("third")
+    assert list(workspace.iterdir()) == []
+    assert "back to an earlier state: a, b" in endpoint.last_prompt
+    assert endpoint.rewrites == 0

@@ -1,0 +1,147 @@
+"""Sub-agents, the planner, skills, images and MCP servers leave each conversation's prefix alone."""
+
+import base64
+import threading
+from itertools import pairwise
+
+from reasonix_tui.app.engine.events import (
+    ApprovalAsked,
+    CallEnded,
+    CallStarted,
+    PlanProposed,
+    StatusChanged,
+)
+from support import deepseek, mcp_server
+from support.endpoint import Reply, call
+from support.harness import configure
+
+PNG = base64.b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+)
+
+
+def prompts(endpoint, belongs):
+    found = [served.prompt for served in endpoint.served if belongs(served)]
+    assert all(deepseek.extends(later, earlier) for earlier, later in pairwise(found))
+    return found
+
+
+def with_planner(endpoint):
+    configure(endpoint, endpoint.settings(name="big", model="deepseek-v4-pro") + '[agent]\nplanner_model = "big"')
+
+
+async def test_a_sub_agent_shares_the_seal_and_returns_only_its_answer(start, endpoint, workspace):
+    (workspace / "AGENTS.md").write_text("House rule.\n")
+    endpoint.script(call("task", prompt="Make the file"), call("write_file", path="a", content="inner work"), "Made.")
+    driver = await start()
+    await driver.say("delegate")
+    child = prompts(endpoint, lambda served: "You are a sub-agent" in served.prompt)
+    parent = prompts(endpoint, lambda served: served.prompt not in child)
+    task, write = driver.seen(CallStarted)
+    assert endpoint.served[1].body["messages"][:2] == endpoint.served[0].body["messages"][:2]
+    assert "House rule." in child[0]
+    assert "Made." in parent[-1]
+    assert "inner work" not in parent[-1]
+    assert (write.parent, [asked.key for asked in driver.seen(ApprovalAsked)]) == (task.key, [write.key])
+
+
+async def test_read_only_sub_agents_run_side_by_side_and_cannot_write(start, endpoint, workspace):
+    both_began = threading.Event()
+    tasks = Reply(calls=[("task", {"prompt": name, "read_only": True}) for name in ("left", "right")])
+
+    def second(body, prompt):
+        both_began.set()
+        return Reply(calls=[("write_file", {"path": "a", "content": ""}), ("task", {"prompt": "deeper"})])
+
+    endpoint.script(tasks, Reply("First.", hold=both_began), second)
+    driver = await start(mode="allow")
+    await driver.say("go")
+    assert sorted(event.state for event in driver.seen(CallEnded)) == ["done", "done", "refused", "refused"]
+    assert not (workspace / "a").exists()
+
+
+async def test_stopping_the_turn_stops_its_sub_agent(start, endpoint):
+    endpoint.script(call("task", prompt="work"), call("bash", command="touch a"))
+    driver = await start()
+    driver.engine.send("go")
+    await driver.until(ApprovalAsked)
+    driver.engine.interrupt()
+    await driver.finish()
+    assert [event.state for event in driver.seen(CallEnded)] == ["stopped", "stopped"]
+    assert (await driver.say("go on")).outcome == "done"
+
+
+async def test_the_planner_keeps_its_own_history_across_turns_and_resumes(start, endpoint, workspace):
+    with_planner(endpoint)
+    endpoint.script(call("grep", pattern="research"), "Plan A", "Plan B", call("write_file", path="a", content=""))
+    driver = await start(mode="plan")
+    driver.engine.send("add a file")
+    (await driver.until(PlanProposed)).answer.set_result("shorter, please")
+    (await driver.until(PlanProposed)).answer.set_result(True)
+    await driver.finish()
+    assert ((workspace / "a").exists(), driver.engine.mode) == (True, "ask")
+
+    endpoint.script("Plan C")
+    driver = await start(resume="", mode="plan")
+    driver.engine.send("now remove it")
+    (await driver.until(PlanProposed)).answer.set_result(False)
+    await driver.finish()
+    planner = prompts(endpoint, lambda served: served.body["model"] == "deepseek-v4-pro")
+    executor = prompts(endpoint, lambda served: served.prompt not in planner)
+    assert all(text in planner[-1] for text in ("Plan A", "shorter, please", "The executor answered", "now remove it"))
+    assert planner[-1].count("add a file") == 1
+    assert "Plan B" in executor[-1]
+    assert "Plan A" not in executor[-1]
+    assert [totals.requests for totals in driver.engine.ledger.models.values()] == [4, 2]
+
+
+async def test_plan_mode_runs_on_the_one_model_without_a_planner(start, endpoint):
+    write = call("write_file", path="a", content="")
+    endpoint.script(write, "The plan", write)
+    driver = await start(mode="allow")
+    driver.engine.set_mode("plan")
+    driver.engine.send("add a file")
+    (await driver.until(PlanProposed)).answer.set_result(True)
+    await driver.finish()
+    assert [event.state for event in driver.seen(CallEnded)] == ["refused", "done"]
+    assert (driver.engine.mode, endpoint.rewrites) == ("allow", 0)
+
+
+async def test_a_skill_is_one_line_until_it_is_read(start, endpoint, workspace):
+    await (await start()).say("before the skill")
+    skill = workspace / ".claude/skills/release/SKILL.md"
+    skill.parent.mkdir(parents=True)
+    skill.write_text("---\nname: release\ndescription: Cut a release\n---\nTag it first.\n")
+    endpoint.script(call("read_file", path=".claude/skills/release/SKILL.md"))
+    await (await start(resume="")).say("release")
+    assert "Cut a release" in endpoint.served[1].prompt
+    assert ["Tag it first." in served.prompt for served in endpoint.served] == [False, False, True]
+    assert endpoint.rewrites == 0
+
+
+async def test_images_reach_a_model_that_takes_them(start, endpoint, workspace):
+    (workspace / "shot.png").write_bytes(PNG)
+    endpoint.script(Reply(calls=[("read_file", {"path": "shot.png"}), ("ls", {})]))
+    await (await start()).say("see @shot.png")
+    assert endpoint.served[-1].raw.count(b"data:image/png;base64,") == 2
+    assert endpoint.rewrites == 0
+
+    configure(endpoint, model="deepseek-v4-pro")
+    driver = await start(resume="", model="mock")
+    await driver.say("and again @shot.png")
+    assert "@shot.png is not attached" in driver.notices
+    assert b"base64" not in endpoint.served[-1].raw
+
+
+async def test_a_late_mcp_server_arrives_as_a_note(start, endpoint, tmp_path):
+    server = mcp_server.plugin("--wait-for", str(tmp_path / "ready"))
+    configure(endpoint, f'[[plugins]]\nname = "demo"\ncommand = "{server.command}"\nargs = {list(server.args)}')
+    driver = await start()
+    await driver.say("before")
+    (tmp_path / "ready").touch()
+    await driver.until(StatusChanged, lambda _: driver.engine.mcp.servers()[0].state == "connected")
+    endpoint.script(call("mcp", tool="mcp__demo__add", arguments={"a": 40, "b": 2}))
+    await driver.say("after")
+    assert ["mcp__demo" in served.prompt for served in endpoint.served] == [False, True, True]
+    assert "42" in driver.seen(CallEnded)[0].output
+    assert endpoint.rewrites == 0

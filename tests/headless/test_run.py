@@ -1,0 +1,85 @@
+"""The installed program, as a script would call it."""
+
+import json
+import signal
+import socket
+import subprocess
+import threading
+
+import pytest
+
+from support.endpoint import PRICE, Reply, call
+from support.harness import PROGRAM, configure, run_program
+
+
+def test_the_answer_goes_to_standard_output_and_the_cost_to_standard_error(endpoint, workspace):
+    endpoint.script(call("write_file", path="a", content="x"), "Wrote \x1b[2Jit.")
+    done = run_program(workspace, "run", "write", "it", stdin="piped text\n")
+    assert (done.returncode, done.stdout) == (0, "Wrote \\x1b[2Jit.\n")
+    assert done.stderr.startswith("2 steps · ")
+    assert "write it\n\npiped text" in endpoint.last_prompt
+    assert (workspace / "a").exists()
+
+
+def test_json_reports_the_endpoints_own_bill_and_what_was_refused(endpoint, workspace):
+    configure(endpoint, '[permissions]\nask = ["Bash(rm:*)"]')
+    endpoint.script(call("bash", command="rm x"))
+    done = run_program(workspace, "run", "--output-format", "json", "go")
+    result = json.loads(done.stdout)
+    bill = sum(getattr(served, part) * PRICE[part] for served in endpoint.served for part in PRICE) / 1e6
+    assert (done.returncode, result["subtype"], result["result"], result["currency"]) == (0, "success", "Done.", "USD")
+    assert result["total_cost"] == pytest.approx(bill, rel=1e-12)
+    assert result["usage"]["cache_read_input_tokens"] == endpoint.served[1].hit
+    assert [denial["subject"] for denial in result["permission_denials"]] == ["rm x"]
+
+
+def test_stream_json_is_one_event_a_line_and_then_the_result(endpoint, workspace):
+    endpoint.script(call("ls"))
+    lines = run_program(workspace, "run", "--output-format", "stream-json", stdin="go").stdout.splitlines()
+    kinds = [json.loads(line)["type"] for line in lines]
+    assert (kinds[0], kinds[-1]) == ("person_said", "result")
+    assert {"call_started", "call_ended", "text_streamed", "charged"} <= set(kinds)
+
+
+def test_continuing_extends_the_last_run(endpoint, workspace):
+    run_program(workspace, "run", "one")
+    run_program(workspace, "run", "-c", "two")
+    run_program(workspace, "run", "-r", "one", "three")
+    assert (len(endpoint.served), endpoint.rewrites) == (3, 0)
+
+
+@pytest.mark.parametrize("arguments", [(), ("--budget", "lots", "go"), ("--permission-mode", "x", "go"), ("--nope",)])
+def test_bad_usage_exits_with_2(workspace, arguments):
+    assert run_program(workspace, "run", *arguments).returncode == 2
+
+
+def test_failures_exit_with_1_and_say_how_to_mend_them(endpoint, workspace, home):
+    def failure(*arguments):
+        done = run_program(workspace, "run", *arguments)
+        assert (done.returncode, done.stdout, "Traceback" in done.stderr) == (1, "", False)
+        return done.stderr
+
+    assert "No session is stored" in failure("-c", "go")
+    assert "Set DEEPSEEK_API_KEY" in failure("--model", "deepseek", "go")
+    endpoint.script(call("ls"))
+    assert "--max-steps" in failure("--max-steps", "1", "go")
+    settings = home / ".config/reasonix-tui/config.toml"
+    with socket.create_server(("127.0.0.1", 0)) as closed:
+        settings.write_text(settings.read_text().replace(str(endpoint.server_port), str(closed.getsockname()[1])))
+    assert "Cannot reach" in failure("precious words")
+    assert "precious words" in run_program(workspace, "sessions").stdout
+    settings.write_text('[permissions]\nmode = "sometimes"\n')
+    assert all(part in failure("go") for part in (str(settings), "permissions.mode", "ask"))
+
+
+def test_an_interrupt_exits_with_1_and_the_session_goes_on(endpoint, workspace):
+    hold = threading.Event()
+    endpoint.script(Reply("Half", hold=hold))
+    command = [PROGRAM, "run", "--output-format", "stream-json", "go"]
+    with subprocess.Popen(command, cwd=workspace, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
+        next(line for line in process.stdout if b"text_streamed" in line)
+        process.send_signal(signal.SIGINT)
+        result = json.loads(process.stdout.readlines()[-1])
+    hold.set()
+    assert (process.returncode, result["is_error"], result["estimated"]) == (1, True, True)
+    assert run_program(workspace, "run", "-c", "go on").returncode == 0

@@ -1,0 +1,130 @@
+"""The real provider against a socket that sends exactly the given bytes."""
+
+import asyncio
+import json
+from decimal import Decimal
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from reasonix_tui.app.config.model import Model
+from reasonix_tui.app.providers import base
+from reasonix_tui.app.providers.base import Call, Request, Usage
+from reasonix_tui.app.providers.chat import ChatProvider
+
+STOP = {"choices": [{"delta": {}, "finish_reason": "stop"}]}
+COUNTS = {"prompt_tokens": 100, "completion_tokens": 7}
+
+
+def delta(**fields):
+    return {"choices": [{"delta": fields}]}
+
+
+def stream(*chunks, line_end="\n"):
+    events = [f"data: {chunk if isinstance(chunk, str) else json.dumps(chunk, ensure_ascii=False)}" for chunk in chunks]
+    return "".join(event + line_end * 2 for event in [": keep-alive", *events]).encode()
+
+
+async def complete(body, cuts=(), status=200, content_type="text/event-stream"):
+    async def answer(reader, writer):
+        await reader.readuntil(b'"messages":[]}')
+        writer.write(
+            f"HTTP/1.1 {status} X\r\nContent-Type: {content_type}\r\nTransfer-Encoding: chunked\r\n\r\n".encode()
+        )
+        edges = sorted({0, *cuts, len(body)})
+        for piece in [*(body[start:end] for start, end in zip(edges, edges[1:], strict=False)), b""]:  # noqa: RUF007
+            writer.write(b"%x\r\n%b\r\n" % (len(piece), piece))
+        writer.close()
+
+    provider = ChatProvider()
+    async with await asyncio.start_server(answer, "127.0.0.1", 0) as server:
+        url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
+        try:
+            return await provider.complete(Request(Model("p", "m", url, url), b"[]", ()), lambda *_: None)
+        finally:
+            await provider.close()
+
+
+def fragment(index, arguments, **first):
+    return delta(tool_calls=[{"index": index, "id": first.get("id"), "function": {**first, "arguments": arguments}}])
+
+
+WHOLE = stream(
+    delta(role="assistant", content=None, reasoning_content="想\u2028"),
+    delta(content="naïve 😀\r\n"),
+    fragment(0, "", id="a", name="ls"),
+    fragment(1, '{"pa', id="b", name="glob"),
+    fragment(0, "{ }"),
+    fragment(1, 'ttern": "é"}'),
+    {**STOP, "usage": {**COUNTS, "prompt_cache_hit_tokens": 64}},
+    "[DONE]",
+    line_end="\r\n",
+)
+
+
+@given(st.sets(st.integers(0, len(WHOLE))))
+@settings(max_examples=60)
+def test_any_split_of_the_bytes_gives_the_same_reply(cuts):
+    reply, usage = asyncio.run(complete(WHOLE, cuts))
+    assert (reply.reasoning, reply.text, usage) == ("想\u2028", "naïve 😀\r\n", Usage(100, 7, 64))
+    assert reply.calls == (Call("a", "ls", "{ }"), Call("b", "glob", '{"pattern": "é"}'))
+
+
+@pytest.mark.parametrize(
+    ("last", "expected"),
+    [
+        ({"choices": [], "usage": {**COUNTS, "prompt_tokens_details": {"cached_tokens": 64}}}, Usage(100, 7, 64)),
+        ({"choices": [{"usage": {**COUNTS, "cached_tokens": 64}}]}, Usage(100, 7, 64)),
+        ({"timings": {"cache_n": 64, "prompt_n": 36, "predicted_n": 7}}, Usage(100, 7, 64)),
+        ({"usage": {**COUNTS, "prompt_tokens_details": None}}, Usage(100, 7, None)),
+        ({"usage": {**COUNTS, "cost": 0.0001234}}, Usage(100, 7, None, Decimal("0.0001234"))),
+        ({}, None),
+    ],
+    ids=["OpenAI", "Kimi", "llama.cpp", "LM Studio", "OpenRouter", "none"],
+)
+async def test_usage_is_read_wherever_a_server_puts_it(last, expected):
+    assert (await complete(stream(delta(content="Hi"), STOP, last)))[1] == expected
+
+
+async def test_geminis_calls_have_no_index_and_a_signature_of_their_own():
+    signature = {"google": {"thought_signature": "abc"}}
+    first, second = (fragment(None, "{}", id=name, name=name) for name in ("ls", "glob"))
+    reply, _ = await complete(stream(first, delta(tool_calls=[{"extra_content": signature}]), second, STOP))
+    assert reply.calls == (Call("ls", "ls", "{}", signature), Call("glob", "glob", "{}"))
+
+
+async def test_missing_and_repeated_call_ids_are_made_unique():
+    calls = [fragment(0, "{}", id="x", name="ls"), fragment(1, "{}", id="x", name="ls"), fragment(2, "{}", name="ls")]
+    reply, _ = await complete(stream(*calls, STOP))
+    assert len({call.id for call in reply.calls if call.id}) == 3
+
+
+@pytest.mark.parametrize(
+    ("body", "reason"),
+    [
+        (stream(delta(content="Hi")), "ended before"),
+        (stream(delta(content="Hi"), {"error": {"code": 502, "message": "upstream left"}}), "upstream left"),
+        (stream("{not json"), "cannot be read"),
+    ],
+)
+async def test_a_broken_stream_may_be_retried(body, reason):
+    with pytest.raises(base.TransientError, match=reason):
+        await complete(body)
+
+
+@pytest.mark.parametrize(
+    ("status", "body", "kind", "words"),
+    [
+        (400, 'data:{"error":{"message":"Param Incorrect","param":"the reason"}}', base.RejectedError, "the reason"),
+        (400, '[{"error":{"message":"in an array"}}]', base.RejectedError, "HTTP 400: in an array"),
+        (400, '{"error":{"message":"request exceeds the available context size"}}', base.ContextOverflowError, "fit"),
+        (429, '{"error":{"message":"x","code":"insufficient_quota"}}', base.ProviderError, "no balance"),
+        (421, "", base.ModerationError, "content filter"),
+        (200, "<html>", base.ProviderError, "not a stream"),
+    ],
+)
+async def test_each_providers_errors_are_understood(status, body, kind, words):
+    with pytest.raises(kind, match=words) as caught:
+        await complete(body.encode(), status=status, content_type="text/html")
+    assert caught.type is kind
