@@ -73,7 +73,7 @@ async def test_a_turn_is_drawn_as_it_streams():
         view.add_call("edit a.py")
         view.add_cost_line("2 steps")
         await until_drawn(pilot, view)
-        expected = ["▸ thought for 4 s", "", "It rounds.", "", "· read a.py", "· edit a.py", "2 steps".rjust(56)]
+        expected = ["▸ thought for 4 s", "", "It rounds.", "", "read a.py", "edit a.py", "2 steps".rjust(56)]
         assert lines(view)[2:9] == expected
 
 

@@ -106,8 +106,8 @@ class Trace(Block):
 
     def _draw(self, width: int) -> list[Row]:
         line = Text.assemble((" ".join(visible(self.source).split()), "muted"))
-        line.truncate(width - 2, overflow="ellipsis")
-        return indent([Row(line)], "· ", role="muted")
+        line.truncate(width, overflow="ellipsis")
+        return [Row(line)]
 
 
 @dataclass(slots=True, eq=False)

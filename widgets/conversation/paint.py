@@ -9,7 +9,6 @@ from textual.strip import Strip
 from textual.widget import Widget
 
 from .rows import Mark, Row
-from .selection import selection_line
 from .viewport import Place
 
 ROLES = (
@@ -38,7 +37,7 @@ class Painter:
         self.blank = Strip.blank(width, base)
 
     def paint(self, line: Line) -> Strip:
-        place, row, marks = line
+        _, row, marks = line
         ground = self._base + self._styles.get(row.fill)
         text = row.margin + row.body
         text.stylize_before(ground, len(row.margin) if row.fill == "code" else 0)
@@ -46,7 +45,7 @@ class Painter:
         for role, start, end in marks:
             text.stylize(role, len(row.margin) + start, len(row.margin) + end)
         strip = Strip(segment for segment in text.render(self._console) if segment.text)
-        return strip.adjust_cell_length(self._width, ground).apply_offsets(0, selection_line(place))
+        return strip.adjust_cell_length(self._width, ground)
 
 
 def _style(widget: Widget, component: str) -> Style:

@@ -16,11 +16,11 @@ from .blocks import Fold, Plain
 from .paint import ROLES, Line, Painter
 from .rows import BLANK, Mark, Row, indent, wrap
 from .search import Search
-from .selection import selected_marks, selected_text, selection_between
+from .selection import selected_marks, selected_text, selection_between, selection_line
 from .transcript import Transcript
 from .viewport import Place, Viewport
 
-_FRAME_SECONDS = 1 / 20, 1 / 4
+_FRAME_SECONDS = 1 / 15, 1 / 4
 # Text that is slow to lay out gets fewer frames, which leaves time for the keyboard.
 _LAYOUT_SHARE = 0.08
 _WELCOME = Text.assemble(
@@ -55,6 +55,7 @@ class Conversation(ScrollView, can_focus=True):
         self._painter: Painter | None = None
         self._lines: list[Line] = []
         self._strips: dict[Place, Strip] = {}
+        self._painting = False
         self._frame_due = False
         self._last_frame_cost = 0.0
 
@@ -144,6 +145,16 @@ class Conversation(ScrollView, can_focus=True):
     action_next_match = next_match
     action_toggle_reasoning = toggle_reasoning
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        # A resize is painted before its event arrives, and would show the old wrapping for a frame.
+        size = self.scrollable_content_region.size
+        if size and size != (self._viewport.width, self._viewport.height):
+            self._update_lines()
+        self._painting = True
+        strips = super().render_lines(crop)
+        self._painting = False
+        return strips
+
     def render_line(self, y: int) -> Strip:
         if self._painter is None:
             self._painter = Painter(self, self._viewport.width)
@@ -153,7 +164,9 @@ class Conversation(ScrollView, can_focus=True):
         line = self._lines[y]
         if line.place not in self._strips:
             self._strips[line.place] = self._painter.paint(line)
-        return self._strips[line.place]
+        strip = self._strips[line.place]
+        # Only the look-up under the mouse needs offsets. They make every style unique, which defeats Textual's caches.
+        return strip if self._painting else strip.apply_offsets(0, selection_line(line.place))
 
     def get_selection(self, selection: Selection) -> tuple[str, str]:
         return selected_text(selection, self._viewport), "\n"
@@ -211,26 +224,27 @@ class Conversation(ScrollView, can_focus=True):
         self._last_frame_cost = thread_time() - started
 
     def _draw(self) -> None:
-        """Work out the lines in view, and repaint those that differ."""
+        """Repaint the lines that have changed."""
         width, height = self.scrollable_content_region.size
         if not width or not height:
             return
+        before = self._lines
+        self._update_lines()
+        if changed := [y for y in range(height) if before[y : y + 1] != self._lines[y : y + 1]]:
+            self.refresh(Region(0, changed[0], width, changed[-1] - changed[0] + 1))
+        self._show_position()
+
+    def _update_lines(self) -> None:
+        width, height = self.scrollable_content_region.size
         if width != self._viewport.width:
             self._painter = None
             if self.text_selection:
                 self.screen.clear_selection()
         self._viewport.resize(width, height)
-        rows = self._viewport.in_view() if self._transcript.blocks else _welcome(width, height)
-        before, self._lines = self._lines, self._marked(rows)
-        self._strips = {
-            line.place: self._strips[line.place]
-            for line in _unchanged(before, self._lines)
-            if line.place in self._strips
-        }
-        changed = [y for y in range(height) if before[y : y + 1] != self._lines[y : y + 1]]
-        if changed:
-            self.refresh(Region(0, changed[0], width, changed[-1] - changed[0] + 1))
-        self._show_position()
+        before = {line.place: line for line in self._lines}
+        self._lines = self._marked(self._viewport.in_view() if self._transcript.blocks else _welcome(width, height))
+        unchanged = {line.place for line in self._lines if before.get(line.place) == line}
+        self._strips = {place: strip for place, strip in self._strips.items() if place in unchanged}
 
     def _marked(self, rows: list[tuple[Place, Row]]) -> list[Line]:
         selection, lines = self.text_selection, list[Line]()
@@ -271,11 +285,6 @@ class Conversation(ScrollView, can_focus=True):
             viewport.go_to(viewport.moved(place, -viewport.height // 2))
         self._draw()
         return search.current + 1, search.total
-
-
-def _unchanged(before: list[Line], after: list[Line]) -> list[Line]:
-    earlier = {line.place: line for line in before}
-    return [line for line in after if earlier.get(line.place) == line]
 
 
 def _welcome(width: int, height: int) -> list[tuple[Place, Row]]:

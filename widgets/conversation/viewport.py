@@ -10,7 +10,7 @@ from textual.cache import LRUCache
 from .blocks import Block
 from .rows import Row
 
-CACHED_BLOCKS = 400
+CACHED_BLOCKS = 150
 
 
 class Place(NamedTuple):

@@ -1,0 +1,256 @@
+"""Times the real program on a real pty against the loopback endpoint. Linux only.
+
+python tests/bench/screen.py [MESSAGES ...]
+"""
+
+import fcntl
+import itertools
+import os
+import pty
+import random
+import re
+import select
+import statistics
+import subprocess
+import sys
+import tempfile
+import termios
+import time
+from contextlib import closing
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+sys.path.insert(0, str(Path(__file__).parents[1]))
+
+from reasonix_tui.app.engine.entries import Billed, Ended, Replied, Said
+from reasonix_tui.app.engine.log import read_log
+from support.endpoint import Endpoint, Reply
+from support.harness import PROGRAM, configure, run_program
+
+CHUNKS_A_SECOND = 100
+STREAM_SECONDS = 8
+WORDS = "cart total share round cent split price order line item tax rate sum test value check file return".split()  # noqa: SIM905
+LAST_WORD = "Finished"
+TARGETS = {
+    "key median, ms": 20,
+    "key worst, ms": 100,
+    "CPU, %": 25,
+    "idle CPU, %": 1,
+    "resume, ms": 1000,
+    "resize, ms": 150,
+    "focus, ms": 150,
+    "peak memory, MB": 120,
+}
+chance = random.Random(0)
+
+
+def words(count):
+    return " ".join(chance.choices(WORDS, k=count))
+
+
+def code(lines):
+    body = (f"{words(1)}_{n} = {words(1)}({n}, '{words(1)}')  # {words(2)}\n" for n in range(lines))
+    return f"```python\n{''.join(body)}```\n\n"
+
+
+def answer():
+    return f"{words(12)} `{words(1)}` **{words(2)}** {words(20)}.\n\n- {words(8)}\n- {words(6)}\n\n{code(4)}"
+
+
+def prose(size):
+    return "".join(answer() for _ in range(size // len(answer()) + 1))
+
+
+class Terminal:
+    """The program, running on a pty of 120 by 40."""
+
+    def __init__(self, workspace, *arguments):
+        self._master, slave = pty.openpty()
+        self._seen = b""
+        # Each key is a character that is nowhere else on the screen, so its first appearance is its paint.
+        self._keys = map(chr, itertools.count(ord("一")))
+        termios.tcsetwinsize(self._master, (40, 120))
+        self.started = time.perf_counter()
+        self._process = subprocess.Popen(
+            [PROGRAM, *arguments],
+            cwd=workspace,
+            env=os.environ | {"TERM": "xterm-256color", "COLORTERM": "truecolor"},
+            stdin=slave,
+            stdout=slave,
+            stderr=slave,
+            start_new_session=True,
+            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+        )
+        os.close(slave)
+
+    def close(self):
+        self._process.kill()
+        self._process.wait()
+        os.close(self._master)
+
+    def send(self, text):
+        os.write(self._master, text.encode())
+
+    def forget(self):
+        self._seen = b""
+
+    def shows(self, text):
+        return text.encode() in self._seen
+
+    def read(self, seconds):
+        ready = select.select([self._master], [], [], max(0, seconds))[0]
+        if ready:
+            self._seen = self._seen[-200_000:] + os.read(self._master, 1 << 16)
+        return bool(ready)
+
+    def read_for(self, seconds):
+        end = time.perf_counter() + seconds
+        while (left := end - time.perf_counter()) > 0:
+            self.read(left)
+
+    def until(self, text):
+        deadline = time.perf_counter() + 60
+        while not self.shows(text):
+            if not self.read(deadline - time.perf_counter()):
+                last = re.sub(r"\x1b\[[\d;?]*\w", "", self._seen.decode(errors="replace"))[-3000:]
+                raise TimeoutError(f"{text!r} never appeared after:\n{last}")
+
+    def until_quiet(self):
+        """Returns when the last output came."""
+        last = time.perf_counter()
+        while self.read(0.5):
+            last = time.perf_counter()
+        return last
+
+    def key_ms(self, before=""):
+        key, started = next(self._keys), time.perf_counter()
+        self.send(before + key)
+        self.until(key)
+        return (time.perf_counter() - started) * 1000
+
+    def usable_ms(self, text):
+        """From launch until `text` is drawn and a key has been echoed."""
+        self.until(text)
+        self.key_ms()
+        return (time.perf_counter() - self.started) * 1000
+
+    def resize_ms(self, columns, rows):
+        started = time.perf_counter()
+        termios.tcsetwinsize(self._master, (rows, columns))
+        return (self.until_quiet() - started) * 1000
+
+    def cpu_seconds(self):
+        fields = Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()
+        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
+
+    def cpu_percent(self, seconds):
+        before = self.cpu_seconds()
+        self.read_for(seconds)
+        return (self.cpu_seconds() - before) / seconds * 100
+
+    def peak_megabytes(self):
+        return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self._process.pid}/status").read_text())[1]) / 1024
+
+
+def store_session(endpoint, home, workspace, messages):
+    """Have the program record one turn, then repeat that turn in its log with other words."""
+    endpoint.script(Reply(answer(), reasoning=words(20)))
+    run_program(workspace, "run", words(8)).check_returncode()
+    (path,) = home.rglob("*.jsonl")
+    entries, _ = read_log(path)
+    turn = [entry for entry in entries if isinstance(entry, Said | Replied | Billed | Ended)]
+    turns = messages // 2 - 1
+    with path.open("ab") as log:
+        for number, entry in enumerate(turn * turns, entries[-1].id + 1):
+            if isinstance(entry, Replied):
+                entry = replace(entry, reply=replace(entry.reply, text=answer() + "Stored"))
+            log.write(msgspec.json.encode(replace(entry, id=number, parent=number - 1)) + b"\n")
+
+
+def stream(terminal, endpoint, text):
+    """CPU is measured over the first half of the reply, and keys are typed through the second."""
+    text = f"{text}\n\n{LAST_WORD}"
+    piece = -(-len(text) // (CHUNKS_A_SECOND * STREAM_SECONDS))
+    endpoint.script(Reply(text, piece=piece, pace=1 / CHUNKS_A_SECOND))
+    terminal.key_ms()
+    terminal.read_for(0.1)
+    requests = len(endpoint.served)
+    terminal.send("\r")
+    while len(endpoint.served) == requests or not endpoint.served[-1].answered:
+        terminal.read(0.01)
+    due = endpoint.served[-1].answered + len(text) / piece / CHUNKS_A_SECOND
+    cpu = terminal.cpu_percent(STREAM_SECONDS / 2)
+    terminal.forget()
+    keys = []
+    while time.perf_counter() < due - 0.2:
+        keys.append(terminal.key_ms())
+        terminal.read_for(chance.uniform(0.04, 0.12))
+    terminal.until(LAST_WORD)
+    lag = (time.perf_counter() - due) * 1000
+    terminal.until_quiet()
+    return {"key median, ms": statistics.median(keys), "key worst, ms": max(keys), "CPU, %": cpu, "lag at end, ms": lag}
+
+
+def start(workspace, text, *arguments):
+    times = []
+    for _ in range(3):
+        with closing(Terminal(workspace, *arguments)) as terminal:
+            times.append((terminal.usable_ms(text), terminal.cpu_seconds() * 1000))
+    return map(statistics.median, zip(*times, strict=True))
+
+
+def measure(home, messages):
+    workspace = home / "project"
+    workspace.mkdir()
+    os.environ["HOME"] = str(home)
+    found = {}
+    with closing(Endpoint(keep_text=False)) as endpoint:
+        configure(endpoint, "[agent]\nearly_compaction = false")
+        found["launch, ms"], found["launch CPU, ms"] = start(workspace, "Conversation")
+        store_session(endpoint, home, workspace, messages)
+        found["resume, ms"], found["resume CPU, ms"] = start(workspace, "Stored", "-c")
+        with closing(Terminal(workspace, "-c")) as terminal:
+            terminal.usable_ms("Stored")
+            terminal.read_for(2)
+            found["idle CPU, %"] = terminal.cpu_percent(5)
+            found["resize, ms"] = statistics.median(terminal.resize_ms(*size) for size in [(160, 50), (120, 40)] * 3)
+            found["focus, ms"] = statistics.median(regain_focus(terminal) for _ in range(3))
+            replies = {
+                "ordinary reply": prose(13_000),
+                "100 KB reply": prose(100_000),
+                "3,000 lines of code": code(3000),
+                "100,000-character line": words(25_000)[:100_000],
+            }
+            for name, text in replies.items():
+                found |= {f"{name}: {row}": value for row, value in stream(terminal, endpoint, text).items()}
+            found["peak memory, MB"] = terminal.peak_megabytes()
+    return found
+
+
+def regain_focus(terminal):
+    terminal.send("\x1b[O")
+    terminal.until_quiet()
+    started = time.perf_counter()
+    terminal.send("\x1b[I")
+    return (terminal.until_quiet() - started) * 1000
+
+
+def main():
+    sizes = [int(argument) for argument in sys.argv[1:]] or [20, 5000]
+    for name in [name for name in os.environ if name.startswith(("XDG_", "REASONIX_")) or name.endswith("_API_KEY")]:
+        del os.environ[name]
+    columns = []
+    for messages in sizes:
+        with tempfile.TemporaryDirectory() as home:
+            columns.append(measure(Path(home), messages))
+    print(f"{'Stored messages':42}", *(f"{size:8,}" for size in sizes), "  Target")
+    for row in columns[0]:
+        values, target = [column[row] for column in columns], TARGETS.get(row.rpartition(": ")[2])
+        verdict = f"{target:8}{'  missed' * (max(values) > target)}" if target else ""
+        print(f"{row:42}", *(f"{value:8.1f}" for value in values), verdict)
+
+
+if __name__ == "__main__":
+    main()
