@@ -1,3 +1,5 @@
+import subprocess
+import sys
 from contextlib import asynccontextmanager
 from importlib.resources import files
 
@@ -138,6 +140,13 @@ async def test_turns_are_jumped_between_and_nothing_is_dropped():
         assert lines(view)[-1] == "answer 2499"
 
 
+async def test_an_export_closes_code_that_was_cut_off():
+    async with showing() as (_, view):
+        view.stream_text("```py\nx = ")
+        view.end_reply(kept=False)
+        assert view.as_markdown().startswith("```py\nx =\n```\n\n> This reply was cut off")
+
+
 def test_only_blocks_in_view_are_laid_out_and_few_are_kept():
     drawn = []
 
@@ -178,6 +187,33 @@ async def test_search_sees_through_formatting_wraps_and_folds():
         view.end_reply()
         assert view.search("needle (") == (1, 1)
         assert "│ a needle (here" in lines(view)
+        view.search("answer")
+        assert lines(view)[-1] == "▸ thought"
+
+
+async def test_the_middle_of_a_long_message_is_folded():
+    async with showing() as (pilot, view):
+        view.add_person("".join(f"line {number}\n" for number in range(500)) + "Why?")
+        await until_drawn(pilot, view)
+        assert lines(view)[5:8] + lines(view)[12:13] == ["  line 5", "▸ 489 more lines", "  line 495", "  Why?"]
+        assert view.search("line 250") == (1, 1)
+        assert "│ line 250" in lines(view)
+
+
+async def test_the_scrollbar_goes_anywhere_and_its_end_follows():
+    async with showing(500) as (pilot, view):
+        view.scroll_to(y=view.max_scroll_y // 2)
+        await pilot.press("]")
+        assert 240 < int(lines(view)[0].split()[-1]) < 260
+        view.scroll_to(y=view.max_scroll_y)
+        await pilot.pause()
+        assert (lines(view)[-1], view.following) == ("answer 499", True)
+
+
+def test_the_first_frame_needs_no_parser_or_highlighter():
+    modules = "reasonix_tui.widgets.conversation.view, reasonix_tui.widgets.composer.editor"
+    script = f"import sys, {modules}; print(sorted({{'markdown_it', 'pygments'}} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "[]\n"
 
 
 async def test_a_dragged_selection_copies_code_without_wraps_or_margins():

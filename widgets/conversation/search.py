@@ -4,7 +4,7 @@ import re
 from bisect import bisect_left, bisect_right
 from itertools import accumulate
 
-from .blocks import Block
+from .blocks import Block, Fold, Plain
 from .rows import Mark, Row, shown_text
 
 _MARKS = "`*"
@@ -16,7 +16,8 @@ class Search:
     def __init__(self, query: str, blocks: list[Block], near: int) -> None:
         """Start at the last match in or above block `near`."""
         self._pattern = re.compile("".join(map(_pattern, query[:-1], query[1:])) + re.escape(query[-1]), re.IGNORECASE)
-        self._blocks = blocks
+        self._blocks, self.near = blocks, near
+        self._unfolded: Fold | None = None
         self._count()
         self.current = (self._ends[near] - 1) % self.total if self.total else 0
 
@@ -36,6 +37,17 @@ class Search:
     def step(self, step: int) -> None:
         self._count()
         self.current = (self.current + step) % self.total if self.total else 0
+
+    def unfold_match(self) -> None:
+        """Open the fold that hides the current match, for as long as it is the current one."""
+        self.fold_again()
+        block = self._blocks[self.block]
+        if isinstance(block, Plain) and block.fold and not block.fold.is_open:
+            self._unfolded, block.fold.is_open = block.fold, True
+
+    def fold_again(self) -> None:
+        if self._unfolded:
+            self._unfolded.is_open, self._unfolded = False, None
 
     def marks(self, index: int, rows: list[Row]) -> list[list[Mark]]:
         """The marks for each row of a block. A match may run over several rows."""

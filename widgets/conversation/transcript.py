@@ -7,6 +7,7 @@ from .reply import Reply
 
 _NOTICE_STYLES = {"info": ("muted", "i "), "warning": ("warning", "! "), "error": ("error", "✗ ")}
 _PREVIEW_LENGTH = 300
+_LINES_AT_EACH_END = 6  # of a long message, whose middle is folded
 
 
 class Transcript:
@@ -23,7 +24,14 @@ class Transcript:
     def add_person(self, text: str, steering: bool) -> None:
         if not steering:
             self.turns.append(len(self.blocks))
-        self._add_plain(Plain(text, role="person", mark="↳ " if steering else "› "))
+        mark, lines = "↳ " if steering else "› ", text.splitlines(keepends=True)
+        if len(lines) <= 4 * _LINES_AT_EACH_END:
+            self._add_plain(Plain(text, role="person", mark=mark))
+        else:
+            middle = lines[_LINES_AT_EACH_END:-_LINES_AT_EACH_END]
+            self._add_plain(Plain("".join(lines[:_LINES_AT_EACH_END]), role="person", mark=mark))
+            self._add_folded(Fold(f"{len(middle):,} more lines", gap=False), "".join(middle))
+            self._add_plain(Plain("".join(lines[-_LINES_AT_EACH_END:]), gap=False, role="person"))
         self._record.append(f"## You{', during the turn' if steering else ''}\n\n{text}\n\n## Agent")
 
     def stream_reasoning(self, text: str) -> None:
@@ -64,9 +72,7 @@ class Transcript:
         self._record.append(f"*{text}*")
 
     def add_marker(self, text: str, folded_body: str) -> None:
-        fold = Fold(text, is_open=self.shows_reasoning, role="marker")
-        self.blocks.append(fold)
-        self._add_plain(Plain(folded_body, gap=False, role="muted", fold=fold))
+        self._add_folded(Fold(text, role="marker"), folded_body)
         self._record.append(_quoted(f"{text}\n\n{folded_body}"))
 
     def toggle_reasoning(self) -> None:
@@ -90,6 +96,11 @@ class Transcript:
     def _title_thought(self, title: str, preview: str = "") -> None:
         if self._thought and self._thought.fold:
             self._thought.fold.source, self._thought.fold.preview = title, preview
+
+    def _add_folded(self, fold: Fold, body: str) -> None:
+        fold.is_open = self.shows_reasoning
+        self.blocks.append(fold)
+        self._add_plain(Plain(body, gap=False, role="muted", fold=fold))
 
     def _add_plain(self, block: Plain) -> None:
         self.blocks.append(block)

@@ -12,7 +12,7 @@ from textual.scroll_view import ScrollView
 from textual.selection import Selection
 from textual.strip import Strip
 
-from .blocks import Fold, Plain
+from .blocks import Fold
 from .paint import ROLES, Line, Painter
 from .rows import BLANK, Mark, Row, indent, wrap
 from .search import Search
@@ -129,9 +129,11 @@ class Conversation(ScrollView, can_focus=True):
     def search(self, query: str) -> tuple[int, int]:
         """Mark every match and show the nearest. Returns its number and the total. An empty query ends the search."""
         self._draw()
-        blocks = self._transcript.blocks
+        blocks, earlier = self._transcript.blocks, self._search
         near = self._lines[-1].place.block if self._lines else len(blocks) - 1
-        self._search = Search(query, blocks, near) if query else None
+        if earlier and query:
+            earlier.fold_again()
+        self._search = Search(query, blocks, earlier.near if earlier else near) if query else None
         return self._show_match()
 
     def next_match(self, step: int) -> tuple[int, int]:
@@ -276,10 +278,7 @@ class Conversation(ScrollView, can_focus=True):
         if search is None or not search.total:
             self._draw()
             return 0, 0
-        block = self._transcript.blocks[search.block]
-        if isinstance(block, Plain) and block.fold and not block.fold.is_open:
-            block.fold.is_open = True
-            viewport.guess_again()
+        search.unfold_match()
         place = Place(search.block, search.current_row(viewport.rows(search.block)))
         if place not in dict(viewport.in_view()):
             viewport.go_to(viewport.moved(place, -viewport.height // 2))
