@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 
@@ -24,9 +25,16 @@ async def until(pilot: Pilot[str], condition: Callable[[], object]) -> None:
             await pilot.pause(0.05)
 
 
+def self_contained(svg: str) -> str:
+    """Swap the web font, which GitHub does not load, for local ones at the size that fills a cell exactly."""
+    svg = re.sub(r"@font-face \{.*?\}\s*", "", svg, flags=re.DOTALL)
+    svg = svg.replace("Fira Code, monospace", "DejaVu Sans Mono, Menlo, Consolas, monospace")
+    return svg.replace("font-size: 20px", "font-size: 20.26px")
+
+
 async def shoot(pilot: Pilot[str], name: str) -> None:
     await pilot.pause(0.4)
-    (FOLDER / f"{name}.svg").write_text(pilot.app.export_screenshot(simplify=True), encoding="utf-8")
+    (FOLDER / f"{name}.svg").write_text(self_contained(pilot.app.export_screenshot(simplify=True)), encoding="utf-8")
 
 
 async def play(app: ReasonixApp) -> None:

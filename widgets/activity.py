@@ -19,6 +19,7 @@ class Activity(Widget):
     """One line that says what the agent is doing, and for how long. Its timer runs only meanwhile."""
 
     activity = ""
+    waits_for_person = False
     _since = 0.0
 
     def on_mount(self) -> None:
@@ -33,13 +34,22 @@ class Activity(Widget):
         if not self.activity:
             self._since = monotonic()
         self.activity, self.display = activity, bool(activity)
-        if activity:
+        self._set_clock()
+
+    def wait_for_person(self, waiting: bool) -> None:
+        self.waits_for_person = waiting
+        self._set_clock()
+
+    def _set_clock(self) -> None:
+        if self.activity and not self.waits_for_person:
             self._clock.resume()
         else:
             self._clock.pause()
         self.refresh()
 
     def render(self) -> Content:
+        if self.waits_for_person:
+            return Content.styled("? waiting for your answer", "$text-warning")
         frame = SPINNER[int(self.seconds * FRAMES_A_SECOND) % len(SPINNER)]
         elapsed = (f" · {self.seconds:.0f} s", MUTED)
         return Content.assemble((frame, "$text-primary"), " ", one_line(self.activity), elapsed)

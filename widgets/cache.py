@@ -36,7 +36,7 @@ class CacheFigures:
     miss: str = ""
 
 
-def bar(share: float, width: int, colour: str = "$primary") -> Content:
+def bar(share: float, width: int, colour: str) -> Content:
     whole, part = divmod(round(share * width * 8), 8)
     filled = "█" * whole + EIGHTHS[part].strip()
     return Content.assemble(

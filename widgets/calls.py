@@ -160,7 +160,7 @@ class CallsPane(Vertical):
         latest = next((call.output for call in reversed(self._open.values()) if call.output), "")
         self._live.display = bool(latest)
         self._live.update(Content("\n".join(split_lines(latest[-2000:].rstrip())[-LIVE_LINES:])), layout=False)
-        if self._open:
+        if any(call.state == "running" for call in self._open.values()):
             self._clock.resume()
         else:
             self._clock.pause()

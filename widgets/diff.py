@@ -3,31 +3,31 @@
 import re
 from collections.abc import Iterator
 from difflib import SequenceMatcher
-from functools import lru_cache, partial
+from functools import partial
 from itertools import accumulate, groupby
 
 from textual.content import Content, Span
 
 from .cells import MUTED
 from .document import Line, split_lines
+from .syntax import LONGEST, highlighted, language_of
 
 HUNK = re.compile(r"@@ -(\d+)(?:,(\d+))? \+(\d+)(?:,(\d+))? @@")
 WORD = re.compile(r"\w+|\s+|.")
 COLOURS = {"+": "success", "-": "error"}
-LONGEST_PAINTED = 1000  # characters; longer lines are data, and comparing their words is quadratic
 LEAST_SIMILARITY = 0.4  # below it a line was replaced, not edited, and marks would only be noise
 
 
-def diff_lines(diff: str, *, numbered: bool = True, titled: bool = True) -> list[Line]:
-    """`titled` puts each file's name above its hunks. Lines that are not part of a hunk are shown as they are."""
+def diff_lines(diff: str, *, titled: bool = True, compact: bool = False) -> list[Line]:
+    """`titled` puts each file's name above its hunks. `compact` leaves out line numbers and unchanged lines."""
     lines: list[Line] = []
     path, after_hunk = "", False
     source = iter(split_lines(diff))
     for text in source:
         if hunk := HUNK.match(text):
             old, old_count, new, new_count = (int(number or 1) for number in hunk.groups())
-            lines += [Line("⋯", MUTED, " " * 5 * numbered)] * after_hunk
-            lines += _hunk_lines(list(_take_hunk(source, old_count, new_count)), old, new, path, numbered)
+            lines += [Line("⋯", MUTED, " " * 3)] * (after_hunk and not compact)
+            lines += _hunk_lines(list(_take_hunk(source, old_count, new_count)), old, new, path, compact)
             after_hunk = True
         elif text.startswith(("--- ", "+++ ")):
             path = path if text[4:] == "/dev/null" else re.sub(r"^[ab]/", "", text[4:].rstrip())
@@ -48,17 +48,17 @@ def _take_hunk(source: Iterator[str], old_count: int, new_count: int) -> Iterato
             yield text
 
 
-def _hunk_lines(texts: list[str], old: int, new: int, path: str, numbered: bool) -> Iterator[Line]:
+def _hunk_lines(texts: list[str], old: int, new: int, path: str, compact: bool) -> Iterator[Line]:
     runs = [(sign, [text[1:] for text in run]) for sign, run in groupby(texts, lambda text: text[:1] or " ")]
     for place, (sign, run) in enumerate(runs):
         colour = COLOURS.get(sign)
         others = _counterpart(runs, place)
         for index, text in enumerate(run):
-            number = f"{old if sign == '-' else new:>4} " if numbered else ""
+            number = "" if compact else f"{old if sign == '-' else new:>4} "
             paint = partial(_paint, path=path, other=others[index] if index < len(others) else "", colour=colour)
             if colour:
                 yield Line(text, f"on ${colour} 12%", f"{number}{sign} ", f"$text-{colour}", paint)
-            else:
+            elif not compact:
                 yield Line(text, "", f"{number}  ", MUTED, paint)
             old += sign != "+"
             new += sign != "-"
@@ -72,14 +72,14 @@ def _counterpart(runs: list[tuple[str, list[str]]], place: int) -> list[str]:
 
 
 def _paint(text: str, *, path: str, other: str, colour: str | None) -> Content:
-    if len(text) + len(other) > LONGEST_PAINTED:
-        return Content(text)
     marks = [Span(start, end, f"bold on ${colour} 35%") for start, end in changed_words(text, other)]
-    return highlighted(text, _language(path)).add_spans(marks)
+    return highlighted(text, language_of(path)).add_spans(marks)
 
 
 def changed_words(text: str, other: str) -> list[tuple[int, int]]:
     """The stretches of `text` that `other` lacks, or none when the two have little in common."""
+    if len(text) + len(other) > LONGEST:  # the comparison is quadratic
+        return []
     words = WORD.findall(text)
     matcher = SequenceMatcher(None, words, WORD.findall(other), autojunk=False)
     if matcher.ratio() < LEAST_SIMILARITY:
@@ -87,17 +87,3 @@ def changed_words(text: str, other: str) -> list[tuple[int, int]]:
     offsets = [0, *accumulate(map(len, words))]
     changes = (code[1:3] for code in matcher.get_opcodes() if code[0] in ("replace", "delete"))
     return [(offsets[start], offsets[end]) for start, end in changes]
-
-
-def highlighted(line: str, language: str) -> Content:
-    from textual.highlight import highlight
-
-    return Content(line, list(highlight(line, language=language).spans))
-
-
-@lru_cache(maxsize=256)
-def _language(path: str) -> str:
-    from textual.highlight import guess_language
-
-    language = guess_language("", path)
-    return "text" if language == "default" else language

@@ -55,6 +55,6 @@ class PendingPane(Vertical):
             selected = index == self.selected
             start = len(lines) if selected else start
             lines.append(Line(one_line(file.label), "bold", "▸ " if selected else "  ", "$text-primary"))
-            lines += diff_lines(file.diff, numbered=False, titled=False)
+            lines += diff_lines(file.diff, titled=False, compact=True)
         self.document.show(lines)
         return start

@@ -2,6 +2,7 @@
 
 import gc
 import traceback
+from importlib import import_module
 from pathlib import Path
 from typing import ClassVar
 
@@ -21,6 +22,12 @@ from .commands import output, project, turn
 from .screens.main import MainScreen
 from .typed import submit
 from .workbench import Workbench
+
+
+def _warm_up() -> None:
+    """After the first frame, and off the loop, load what the first request will need."""
+    import_module("..providers.chat", __package__)
+    gc.freeze()
 
 
 class ThemedApp(App[str]):
@@ -69,12 +76,12 @@ class ReasonixApp(ThemedApp):
         self.bench = Workbench(self, screen, *self._first)
         return screen
 
-    def on_mount(self) -> None:
+    def on_main_screen_opened(self) -> None:
         self.bench.attach()
         self.bench.perform(project.welcome)
 
     def on_ready(self) -> None:
-        gc.freeze()
+        self.run_worker(_warm_up, thread=True)
 
     async def on_unmount(self) -> None:
         await self.bench.close()

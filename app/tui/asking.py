@@ -46,6 +46,7 @@ class Asking:
                     answer.set_result(declined if given is None else given)
 
             self._screen.app.push_screen(self._dialog, take)
+        self._screen.activity.wait_for_person(bool(self._waiting))
         if self._dialog:
             self._dialog.show_queue(len(self._waiting) - 1)
 

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+import signal
 import sys
 from asyncio.subprocess import DEVNULL, PIPE
 from typing import Any
@@ -43,7 +44,7 @@ async def _feed(program: tuple[str, ...], text: str) -> bool:
         return False
     process = await asyncio.create_subprocess_exec(*program, stdin=PIPE, stdout=DEVNULL, stderr=DEVNULL)
     try:
-        await asyncio.wait_for(process.communicate(text.encode()), TIME_LIMIT)
+        await asyncio.wait_for(process.communicate(text.encode(errors="replace")), TIME_LIMIT)
     except TimeoutError:
-        process.kill()
+        os.kill(process.pid, signal.SIGKILL)
     return await process.wait() == 0

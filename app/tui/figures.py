@@ -33,7 +33,7 @@ def status(engine: Engine, *, simulated: bool) -> Status:
     )
 
 
-def weight(totals: Totals) -> float:
+def _weight(totals: Totals) -> float:
     """A turn's size in a chart: its money, or with no price its tokens."""
     return float(totals.spends[0].total) if totals.spends else totals.prompt + totals.output
 
@@ -55,7 +55,7 @@ def cache_figures(engine: Engine, *, simulated: bool) -> CacheFigures:
         turn=format_cost(turn).removesuffix(" tokens"),
         session=format_cost(ledger.session),
         split=_split(ledger.session),
-        per_turn=[weight(one) if one.spends or not priced else 0 for one in turns],
+        per_turn=[_weight(one) if one.spends or not priced else 0 for one in turns],
         saved=format_saving(ledger.session),
         context=format_tokens(engine.history.tokens),
         band=band,

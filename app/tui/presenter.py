@@ -24,7 +24,6 @@ class Presenter:
     def __init__(self, screen: MainScreen, engine: Engine, *, simulated: bool) -> None:
         self._screen, self._engine, self._simulated = screen, engine, simulated
         self._asking = Asking(screen)
-        self._prompt = ""
 
     def redraw(self) -> None:
         """Show the stored conversation afresh."""
@@ -69,13 +68,11 @@ class Presenter:
                 self._show_figures()
             case events.PendingChanged():
                 self.show_pending()
-            case events.TurnEnded(outcome="failed") if not event.totals.output:
+            case events.TurnEnded(outcome="failed"):
                 self._record(event)
-                screen.give_back(self._prompt)
+                screen.conversation.add_notice("Nothing is lost. To try again, say “go on”; Up recalls your message.")
             case _:
                 self._record(event)
-        if isinstance(event, events.PersonSaid | events.TurnEnded):
-            self._prompt = event.text if isinstance(event, events.PersonSaid) else ""
 
     def _record(self, event: events.Event) -> None:
         """What a stored session shows just as a live one does."""

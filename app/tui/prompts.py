@@ -6,7 +6,11 @@ from collections import deque
 from contextlib import suppress
 from pathlib import Path
 
+from ..config.keys import secrets
 from ..config.paths import project_dir
+from ..config.schema import Settings
+from ..engine.redaction import Redactor
+from ..errors import ExplainedError
 
 MOST_RECALLED = 1000
 
@@ -21,11 +25,14 @@ def load_prompts(workspace: Path) -> list[str]:
     return prompts
 
 
-def save_prompt(workspace: Path, text: str) -> None:
-    path = _path(workspace)
-    path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
-    with open(path, "a", encoding="ascii", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-        file.write(f"{json.dumps(text)}\n")
+def save_prompt(settings: Settings, text: str) -> None:
+    """Fails silently: the message must still be sent, and the session's own log reports a full disk."""
+    path = _path(settings.workspace)
+    with suppress(OSError, ExplainedError):
+        line = json.dumps(Redactor(secrets(settings).values()).clean(text))
+        path.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
+        with open(path, "a", encoding="ascii", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
+            file.write(f"{line}\n")
 
 
 def _path(workspace: Path) -> Path:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import difflib
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from ..config.schema import Settings
@@ -22,8 +21,7 @@ Extension = CustomCommand | Skill
 
 
 def submit(bench: Workbench, text: str) -> None:
-    with suppress(OSError):  # the session's own log reports a full disk
-        save_prompt(bench.engine.settings.workspace, text)
+    save_prompt(bench.engine.settings, text)
     if text.startswith("!"):
         bench.perform(turn.shell, text[1:].strip(), text)
     elif text.startswith("# ") and "\n" not in text.strip():  # more lines make it a pasted Markdown document

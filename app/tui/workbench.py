@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import gc
 from collections.abc import Awaitable, Callable, Generator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec.structs import replace
@@ -136,10 +136,8 @@ class Workbench:
         await self.open(self.engine.session_id if self.engine.is_stored else None, keep_model=keep_model)
 
     async def close(self) -> None:
-        with suppress(OSError):
-            for unsent in (*self.engine.take_back(), self.screen.composer.draft):
-                if unsent.strip():
-                    save_prompt(self.engine.settings.workspace, unsent)
+        if self.screen.composer.draft.strip():
+            save_prompt(self.engine.settings, self.screen.composer.draft)
         await self.engine.close()
 
     async def _replace_engine(self, make: Callable[[], Engine], *, same_log: bool) -> None:

@@ -16,10 +16,11 @@ if TYPE_CHECKING:
 
 
 async def cost(bench: Workbench, _: str) -> None:
+    from ...engine.statement import statement
     from ..screens.cost import cost_lines
 
     heading = "Cost of this session" + " (simulated)" * bench.options.demo
-    await bench.show(heading, cost_lines(bench.engine.ledger, bench.engine.history))
+    await bench.show(heading, cost_lines(statement(bench.engine.ledger, bench.engine.history.contents())))
 
 
 async def compact(bench: Workbench, focus: str) -> None:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -71,8 +72,17 @@ async def edit_draft(bench: Workbench, draft: str) -> None:
 
 
 async def offer_references(bench: Workbench, _: str) -> None:
+    from ...safety.boundary import Boundary
     from ...tools.finding import visible_files
 
     engine = bench.engine
-    files, _complete = await visible_files(engine.boundary, engine.settings.workspace)
-    bench.screen.composer.set_references([*files, *engine.mcp.resources()])
+    files, _complete = await visible_files(Boundary(engine.settings), engine.settings.workspace)
+    bench.screen.composer.set_references([*await asyncio.to_thread(_folders, files), *files, *engine.mcp.resources()])
+
+
+def _folders(files: list[str]) -> list[str]:
+    folders: set[str] = set()
+    for path in files:
+        while (path := path.rpartition("/")[0]) and path not in folders:
+            folders.add(path)
+    return sorted(f"{folder}/" for folder in folders)

@@ -3,14 +3,15 @@
 from functools import partial
 
 from ....widgets.cells import MUTED
-from ....widgets.diff import LONGEST_PAINTED, diff_lines, highlighted
+from ....widgets.diff import diff_lines
 from ....widgets.document import Line, join_sections, split_lines, text_lines
+from ....widgets.syntax import highlighted
 from ...engine.events import ApprovalAsked, Decision
 from .interruption import Choice, Draft, Interruption
 
 
 def command_lines(command: str) -> list[Line]:
-    paint = partial(highlighted, language="bash" if len(command) <= LONGEST_PAINTED * 10 else "text")
+    paint = partial(highlighted, language="bash")
     return [Line(text, gutter="> " if index else "$ ", paint=paint) for index, text in enumerate(split_lines(command))]
 
 

@@ -5,6 +5,7 @@ from typing import ClassVar
 from textual.app import ComposeResult
 from textual.binding import BindingType
 from textual.containers import Horizontal, Vertical
+from textual.message import Message
 from textual.screen import Screen
 from textual.widget import Widget
 
@@ -26,6 +27,9 @@ TAB_ORDER: tuple[Place, ...] = ("composer", "conversation", *SIDE)
 class MainScreen(Screen[None]):
     AUTO_FOCUS = ""
     BINDINGS: ClassVar[list[BindingType]] = [*bindings()]
+
+    class Opened(Message):
+        """Every widget is mounted."""
 
     def __init__(self) -> None:
         super().__init__()
@@ -58,6 +62,7 @@ class MainScreen(Screen[None]):
 
     def on_mount(self) -> None:
         self.go_to("composer")
+        self.post_message(self.Opened())
 
     def on_resize(self) -> None:
         self._arrange()

@@ -8,9 +8,9 @@ from textual.content import Content
 from textual.widgets import OptionList
 
 from ....widgets.cells import MUTED
-from ....widgets.diff import highlighted
 from ....widgets.document import Line, join_sections, split_lines, text_lines
 from ....widgets.plain import visible
+from ....widgets.syntax import highlighted
 from .interruption import Choice, Draft, Interruption
 
 OWN_ANSWER = "Your answer"

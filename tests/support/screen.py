@@ -1,0 +1,77 @@
+"""Drive the real app with Textual's pilot, and read what is on its screen."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+from reasonix_tui.app.config.load import load_settings
+from reasonix_tui.app.options import Options
+from reasonix_tui.app.tui.app import ReasonixApp
+
+
+class Person:
+    def __init__(self, pilot):
+        self.pilot, self.app, self.press = pilot, pilot.app, pilot.press
+
+    @property
+    def main(self):
+        return self.app.bench.screen
+
+    @property
+    def engine(self):
+        return self.app.bench.engine
+
+    @property
+    def draft(self):
+        return self.main.composer.draft
+
+    @property
+    def text(self):
+        """The characters of the top screen, as a terminal would show them."""
+        return "\n".join(strip.text for strip in self.app.screen._compositor.render_strips())
+
+    async def until(self, condition):
+        try:
+            async with asyncio.timeout(20):
+                while not condition():
+                    assert self.app.is_running
+                    await asyncio.sleep(0.02)
+        except TimeoutError:
+            raise AssertionError(f"It never happened. The screen:\n{self.text}") from None
+
+    async def sees(self, *texts):
+        await self.until(lambda: all(text in self.text for text in texts))
+
+    async def sees_no(self, text):
+        await self.until(lambda: text not in self.text)
+
+    async def enter(self, text):
+        await self.until(lambda: self.app.focused is self.main.composer)
+        self.main.composer.draft = text
+        await self.press("enter")
+
+    async def say(self, text):
+        """Send a message and wait for the end of its turn."""
+        turns = len(self.engine.ledger.turns)
+        await self.enter(text)
+        await self.until(lambda: len(self.engine.ledger.turns) > turns)
+        await self.idle()
+
+    async def idle(self):
+        await self.until(lambda: not self.engine.is_busy and not self.main.activity.display)
+
+    async def answer(self, *keys):
+        """Press keys once a dialog that interrupted is ready for them."""
+        await self.until(lambda: getattr(self.app.screen, "listening", False))
+        await self.press(*keys)
+
+    async def fill(self, text):
+        """Complete the field that has the keyboard."""
+        self.app.focused.value = text
+        await self.press("enter")
+
+
+@asynccontextmanager
+async def running(workspace, size=(130, 40), provider=None, **options):
+    app = ReasonixApp(load_settings(workspace), Options(workspace, **options), provider)
+    async with app.run_test(size=size, notifications=True) as pilot:
+        yield Person(pilot)

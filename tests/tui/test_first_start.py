@@ -1,0 +1,71 @@
+import os
+
+from reasonix_tui.app.config.keys import find_key
+from reasonix_tui.app.config.paths import config_file
+from reasonix_tui.app.tui.commands import project
+from reasonix_tui.app.tui.demo.provider import ScriptedProvider
+from reasonix_tui.app.tui.demo.sample import sample_project
+from support.endpoint import MODEL
+from support.screen import running
+
+
+async def test_set_up_checks_the_key_and_then_sends_the_first_prompt(endpoint, workspace):
+    config_file().unlink()
+    endpoint.key = "sk-right-0123456789"
+    async with running(workspace, prompt="Hello") as person:
+        await person.sees("Set-up", "DeepSeek Flash", "Watch the demo")
+        await person.fill("another")
+        await person.sees("Base URL")
+        for value in (endpoint.url, MODEL, "32768", "sk-wrong-0123456789"):
+            await person.fill(value)
+        await person.sees("✗")
+        assert "sk-wrong" not in person.text
+        assert not config_file().exists()
+        await person.fill(endpoint.key)
+        await person.sees("› Hello", "Done.")
+        model = person.engine.history.model
+    assert (find_key(model.key_variable), model.context_window) == (endpoint.key, 32768)
+    assert endpoint.key not in config_file().read_text()
+
+
+async def test_a_preset_key_can_be_saved_unchecked(workspace):
+    async with running(workspace) as person:
+        await person.sees("Set-up")
+        await person.press("enter")
+        await person.sees("https://api.deepseek.com")
+        await person.press("ctrl+s")
+        await person.sees("Paste the key first")
+        person.app.focused.value = " sk-0123456789 "
+        await person.press("ctrl+s")
+        await person.sees("is set up")
+    assert find_key("DEEPSEEK_API_KEY") == "sk-0123456789"
+
+
+async def test_leaving_set_up_keeps_the_prompt(workspace):
+    async with running(workspace, prompt="Hello") as person:
+        await person.sees("Set-up")
+        await person.press("escape")
+        await person.sees("needs a key")
+        assert person.draft == "Hello"
+
+
+async def test_the_demo_does_real_work_and_leaves_nothing(home, monkeypatch):
+    monkeypatch.setattr(project, "DEMO_PAUSE_SECONDS", 0)
+    with sample_project() as shop:
+        async with running(shop, provider=ScriptedProvider(0), demo=True) as person:
+            for tool in ("edit_file", "bash", "write_doc"):
+                await person.sees(f"Allow {tool}?")
+                await person.answer("y")
+            await person.sees("SIMULATED", "Both tests pass.", "The script ends here.", "+ - Money is Decimal")
+        assert "people - 1" in (shop / "cart/split.py").read_text()
+    assert not shop.exists()
+    assert list(home.iterdir()) == []
+    assert "XDG_DATA_HOME" not in os.environ
+
+
+async def test_the_demo_never_claims_work_that_was_refused(monkeypatch):
+    monkeypatch.setattr(project, "DEMO_PAUSE_SECONDS", 0)
+    with sample_project() as shop:
+        async with running(shop, provider=ScriptedProvider(0), demo=True, mode="deny") as person:
+            await person.until(lambda: person.text.count("did not go through") == 2)
+            assert "tests pass" not in person.text

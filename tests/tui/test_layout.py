@@ -1,0 +1,82 @@
+from pathlib import Path
+
+from reasonix_tui.app.tui.actions import ACTIONS, PREFIXES, key_label
+from reasonix_tui.app.tui.screens.help import key_place
+from support.endpoint import Reply
+from support.screen import running
+
+TITLES = ("Conversation", "Cache", "Tool calls", "Pending memory")
+
+
+async def shows_only(person, *titles):
+    await person.until(lambda: tuple(title for title in TITLES if f" {title} " in person.text) == titles)
+
+
+async def test_panes_zoom_hide_and_give_way_on_a_narrow_screen(endpoint, workspace):
+    async with running(workspace, prompt="Hi") as person:
+        await person.sees("% hit")
+        await person.press("tab", "tab", "tab", "f6")
+        await shows_only(person, "Tool calls")
+        await person.press("escape", "ctrl+t")
+        await shows_only(person, "Conversation")
+        await person.press("ctrl+t")
+        await shows_only(person, *TITLES)
+        await person.pilot.resize_terminal(80, 24)
+        await shows_only(person, "Conversation")
+        await person.sees("% hit · turn $", "ctrl+t panes", "f1 help")
+        await person.press("ctrl+t")
+        await shows_only(person, *TITLES[1:])
+        await person.press("escape", "r")
+        assert person.draft == "r"
+
+
+async def test_search_jump_and_reasoning_work_from_the_composer(endpoint, workspace):
+    endpoint.script(Reply("a needle\n\n" + "hay\n\n" * 60 + "the end", reasoning="private musing"))
+    async with running(workspace, prompt="First") as person:
+        await person.sees("the end")
+        await person.press("ctrl+f", "n", "e", "e")
+        await person.sees("a needle", "1 of 1")
+        await person.press("escape", "ctrl+end")
+        await person.sees("the end")
+        await person.press("ctrl+o", "ctrl+up")
+        await person.sees("› First", "private musing")
+        await person.press("pagedown")
+        await person.sees_no("› First")
+
+
+async def test_at_completes_files_and_folders(endpoint, workspace):
+    (workspace / "cart/tax").mkdir(parents=True)
+    (workspace / "cart/tax/rates.py").touch()
+    async with running(workspace) as person:
+        await person.press("@", "c")
+        await person.sees("cart/ ", "cart/tax/ ", "cart/tax/rates.py")
+
+
+async def test_without_colour_the_focused_pane_is_still_marked(endpoint, workspace, monkeypatch):
+    monkeypatch.setenv("NO_COLOR", "1")
+    async with running(workspace) as person:
+        await person.press("f4")
+        await person.sees("┏━ Tool calls", "╭─ Cache")
+
+
+async def test_help_names_every_action(endpoint, workspace):
+    async with running(workspace, size=(120, 130)) as person:
+        await person.press("f1")
+        await person.sees(*(action.summary for action in ACTIONS), *PREFIXES)
+
+
+def test_no_key_means_two_things_in_one_place():
+    for place in ("composer", "conversation", "search", "cache", "calls", "pending"):
+        keys = [action.key for action in ACTIONS if action.key and action.works_in(place)]
+        assert len(keys) == len(set(keys)), place
+
+
+def test_the_manual_lists_the_table_of_actions():
+    manual = (Path(__file__).parents[2] / "docs/keys.md").read_text()
+    rows = [line for line in manual.partition("\n## Every action")[2].splitlines() if line.startswith("| ")]
+
+    def row(action):
+        key = f"`{key_label(action)}`" * bool(action.key) + f" in {key_place(action)}" * bool(key_place(action))
+        return f"| {action.summary} | {key} | {f'`{action.command}`' * bool(action.command)} |"
+
+    assert [line for line in rows if not line.startswith(("| Action", "| ---"))] == [row(action) for action in ACTIONS]
