@@ -191,6 +191,15 @@ async def test_a_folded_paste_cannot_be_damaged_but_can_be_edited():
         assert person.composer.text == LOG[:-1]
 
 
+async def test_unfolding_a_paste_can_be_undone_and_redone():
+    async with writing() as person:
+        await person.paste(LOG)
+        await person.press("ctrl+l", "ctrl+z")
+        assert person.composer.text == "[paste 1: 500 lines]"
+        await person.press("ctrl+y", "enter", "ctrl+z", "ctrl+y")
+        assert (person.app.heard, person.composer.text) == ([LOG], "")
+
+
 async def test_the_draft_goes_to_the_editor_with_pastes_expanded():
     async with writing() as person:
         await person.paste(LOG)

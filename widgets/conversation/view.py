@@ -91,8 +91,9 @@ class Conversation(ScrollView, can_focus=True):
     def clear(self) -> None:
         self._transcript = Transcript()
         self._viewport = Viewport(self._transcript.blocks)
-        self._search = None
+        self._search, self._lines = None, []
         self._draw()
+        self.refresh()
 
     def last_answer(self) -> str:
         return self._transcript.last_answer()

@@ -97,6 +97,7 @@ class Viewport:
         self.following = len(list(islice(self.rows_from(place), self.height + 1))) <= self.height
 
     def go_to_line(self, line: int) -> None:
+        self._guess_new_blocks()
         ends = list(accumulate(self._heights))
         if line >= ends[-1] - self.height:
             self.following = True
