@@ -148,7 +148,8 @@ class Boundary:
 
 def is_within(path: Path | str, folders: Iterable[Path]) -> bool:
     """Whether `path` is one of `folders` or lies under one."""
-    return f"{path}/".startswith(tuple(f"{str(folder).rstrip('/')}/" for folder in folders))
+    text = f"{path}/"
+    return any(name == "/" or text.startswith(f"{name}/") for name in map(str, folders))
 
 
 def _key(path: Path | str) -> str:

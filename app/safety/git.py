@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+import signal
 from contextlib import suppress
 from pathlib import Path
 
@@ -108,7 +109,8 @@ async def _git(folder: Path, overrides: dict[str, str], *arguments: str) -> str:
         output, complaint = await process.communicate()
     finally:
         if process.returncode is None:
-            process.kill()
+            with suppress(ProcessLookupError):
+                os.kill(process.pid, signal.SIGKILL)  # `process.kill` may reap it, of which asyncio then warns
     if process.returncode:
         raise ExplainedError(f"git {arguments[0]}: {complaint.decode(errors='replace').strip() or 'failed'}")
     return output.decode(errors="replace")

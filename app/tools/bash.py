@@ -7,7 +7,6 @@ from typing import Literal
 from msgspec.structs import replace
 
 from ..errors import ExplainedError
-from ..safety.commands.readonly import is_read_only_line
 from ..safety.request import Access, Request
 from .base import Result, Tool
 from .context import ToolContext
@@ -17,16 +16,14 @@ from .process import Process
 _MAX_COMMAND_BYTES = 120_000  # Linux refuses an argument of more than 128 KiB
 _SHOW_EVERY_SECONDS = 0.1
 _SHOWN_BYTES = 8_000
-_NETWORK_BLOCKED = re.compile(
+_NETWORK_BLOCKED = (
     r"network is unreachable|resolve host|name resolution|name or service not known|nodename nor servname|"
     r"EAI_AGAIN|ENOTFOUND|ENETUNREACH|connection refused|ECONNREFUSED|(failed to|couldn't|could not) connect|"
-    r"dns error|dial (tcp|udp)|urlopen error|no matching distribution",
-    re.IGNORECASE,
+    r"dns error|dial (tcp|udp)|urlopen error|no matching distribution"
 )
-_FILES_BLOCKED = re.compile(
+_FILES_BLOCKED = (
     r"read-only file system|EROFS|permission denied|EACCES|operation not permitted|resource busy|"
-    r"could not (write|lock) config|docker\.sock",
-    re.IGNORECASE,
+    r"could not (write|lock) config|docker\.sock"
 )
 
 
@@ -45,6 +42,7 @@ class Bash(Tool, frozen=True):
 
     def only_reads(self, context: ToolContext) -> bool:
         from ..safety.commands.parse import parse_line  # loads tree-sitter
+        from ..safety.commands.readonly import is_read_only_line
 
         return not self.access and not self._fault() and is_read_only_line(parse_line(self.command))
 
@@ -79,7 +77,7 @@ class Bash(Tool, frozen=True):
             return "Give a command that is not empty and has no NUL character."
         if len(self.command.encode(errors="replace")) > _MAX_COMMAND_BYTES:
             return f"The command is over {_MAX_COMMAND_BYTES:,} bytes. Put long text in a file with write_file."
-        return "timeout must be above 0." if self.timeout is not None and self.timeout < 0 else ""
+        return "timeout cannot be negative." if self.timeout is not None and self.timeout < 0 else ""
 
 
 class Job(Tool, frozen=True):
@@ -139,10 +137,10 @@ def _report(process: Process, access: Access | None, context: ToolContext) -> Re
 def _advice(output: str, access: Access | None, context: ToolContext) -> str:
     """How to ask for more, when the output looks as if the sandbox stopped the command."""
     offline = _is_offline(access, context)
-    if context.shell.sandbox.confines(access) and _FILES_BLOCKED.search(output):
+    if context.shell.sandbox.confines(access) and re.search(_FILES_BLOCKED, output, re.IGNORECASE):
         wanted = '"network" for a connection, else "host"' if offline else '"host"'
         return f". The sandbox writes only the workspace and $TMPDIR. If it blocked this, use access {wanted}"
-    if offline and _NETWORK_BLOCKED.search(output):
+    if offline and re.search(_NETWORK_BLOCKED, output, re.IGNORECASE):
         return '. The sandbox has no network. If this needs it, retry with access "network"'
     return ""
 

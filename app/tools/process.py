@@ -1,12 +1,13 @@
 """One running command: its output, its end, and the end of all that it started."""
 
 import asyncio
+import io
 import os
 import signal
 import subprocess
+import sys
 import threading
 from contextlib import suppress
-from pathlib import Path
 
 from .output import Capture
 
@@ -104,8 +105,8 @@ async def _happens(event: asyncio.Event, seconds: float | None) -> bool:
 def _marked(mark: str) -> set[int]:
     entry = f"{MARK}={mark}\0".encode()
     found: set[int] = set()
-    for folder in Path("/proc").glob("[0-9]*"):
-        with suppress(OSError):
-            if entry in (folder / "environ").read_bytes():
-                found.add(int(folder.name))
+    for pid in filter(str.isdigit, os.listdir("/proc") if sys.platform == "linux" else ()):  # noqa: PTH208
+        with suppress(OSError), io.FileIO(f"/proc/{pid}/environ") as file:
+            if entry in file.readall():
+                found.add(int(pid))
     return found

@@ -59,6 +59,7 @@ RUNS_RM = [
     *("rm x", "ls; rm x", "ls && rm x", "ls | rm x", "ls & rm x", "ls\nrm x", "(rm x)", "{ rm x; }", "! rm x"),
     *("echo $(rm x)", 'echo "`rm x`"', "cat <(rm x)", "a=$(rm x)", "echo ${a:-$(rm x)}", "ls > $(rm x)"),
     *("if true; then rm x; fi", "for a in b; do rm $a; done", "case a in a) rm x;; esac", "f() { rm x; }"),
+    *("cat <<END\n  $(rm x)\nEND", "cat <<'END'; rm x\na\nEND", "cat <<'END'\n'\nEND\nrm x # '"),
     *("cat <<END\n$(rm x)\nEND", "cat <<END | rm x\na\nEND", "cat <<< $(rm x)"),
     *("/bin/rm x", "../../bin/rm x", "\\rm x", "'rm' x", 'r""m x', "r\\m x", "r\\\nm x", "A=1 rm x", ">a rm x"),
     *("env rm x", "env -i A=1 rm x", "env -S 'rm x'", "/usr/bin/env -u A rm x", "command rm x", "exec rm x"),
@@ -70,6 +71,7 @@ RUNS_RM = [
 ]
 MAY_RUN_RM = [
     *("$a x", "$(echo rm) x", "r? x", "{rm,x}", "$'\\x72m' x", 'eval "$a"', "echo rm x | sh", "bash <<< 'rm x'"),
+    *("echo $\nrm x", "[ a =\nrm ]", "ls >\nrm x", "ls >& '$(rm x)'", "echo $(('$(rm x)'))"),
     *("sudo $a", "source <(echo rm x)", "echo `echo \\`rm x\\``", "echo ${a:-`rm x`}", "ls\n\\rm x"),
     *(
         "cat <<END\n`rm x`\nEND",
@@ -157,7 +159,9 @@ def test_an_allow_rule_covers_what_it_says_and_no_more(judge, rule, line, action
     assert judge(line, allow=(rule,)).action == action
 
 
-@pytest.mark.parametrize("line", ["ls 'open", "ls &&", "if ls; then", "cat <<END\nx\n END\nEND", "env " * 40 + "ls"])
+@pytest.mark.parametrize(
+    "line", ["ls 'open", "ls &&", "if ls; then", "cat <<END\nx\n END", "env " * 40 + "ls", "ls;" * 5_000]
+)
 def test_a_line_that_cannot_be_parsed_is_never_allowed_unasked(judge, line):
     assert judge(line, "allow", allow=("Bash", "Bash(ls:*)")).action == "ask"
     assert judge(line, "allow", interactive=False).action == "deny"
@@ -168,6 +172,9 @@ def test_a_line_that_cannot_be_parsed_is_never_allowed_unasked(judge, line):
     [
         "python - <<'PY'\nprint(f'{1}`$(')\nPY",
         "cat > a.txt <<END\nhome is $HOME, ${USER} and $(pwd)\nEND\nwc a.txt",
+        "python - <<'PY' 2>&1 | tail -5\nPY_MARK = 1\nPY",
+        "cat <<'A' > a && cat << B > b; make\nx\nA\n  $(date) \\\n y\nB",
+        "[ $(wc -l < a) -gt 3 ] && touch \"${a:-'b'}\" $((1 << 2)) '<<A'",
         "cat <<-END > a\n\tx\n\tEND",
         "python -c \"\nimport os\nprint('a')\n\"",
         'for i in $(seq 3); do echo $((i * 2)) > "out $i"; done',

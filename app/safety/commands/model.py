@@ -8,7 +8,7 @@ from msgspec import Struct
 
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
 _EXPANDS_IN_QUOTES = re.compile(r"`|\$[\w{(\[@*#?$!-]")
-_EXPANDS = re.compile(r"[$`*?(]|\[.*\]|\{.*(,|\.\.).*\}", re.DOTALL)
+_EXPANDS = re.compile(r"[$`*?(]|\A[^[]*+\[.*\]|\A[^{]*+\{(?>.*?(,|\.\.)).*\}", re.DOTALL)
 
 
 class Word(Struct, frozen=True):

@@ -32,7 +32,7 @@ def _places(words: Iterable[Word], line: Line, workspace: Path) -> list[Path]:
         if command.name == "cd" and len(folders) < _MAX_FOLDERS:
             folders.append(folders[-1] / _known_part(command.arguments[-1] if command.arguments else Word("~")))
     names = list(dict.fromkeys(map(_known_part, words)))[:_MAX_WORDS]
-    return [folder / name for name in names for folder in folders if name and "\0" not in name]
+    return [folder / name for name in names for folder in folders if 0 < len(name) < 1_024 and "\0" not in name]
 
 
 def _known_part(word: Word) -> str:

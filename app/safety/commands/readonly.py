@@ -6,7 +6,7 @@ from collections.abc import Callable
 from .model import Command, Line, Word, is_standard_program
 
 # No argument makes these write a file or start a program.
-_ALWAYS = re.compile(
+_ALWAYS = (
     r"cat|head|tail|wc|ls|pwd|cd|echo|true|false|:|grep|egrep|fgrep|cut|tr|nl|tac|rev|paste|join|comm|cmp|diff|fold|"
     r"column|expand|od|hexdump|strings|stat|du|df|basename|dirname|realpath|readlink|which|type|whoami|id|uname|"
     r"nproc|seq|sleep|jq|cksum|md5sum|sha(1|256|512)?sum|exit"
@@ -21,18 +21,18 @@ _UNLESS = {
     "date": r"-[a-zA-HJ-Z]*s.*|--s.*|[0-9.]+",
     "test": r"-[vR]",
 }
-_VERSIONED = re.compile(r"python[0-9.]*|node|npm|git|rustc|cargo|gcc|cc|clang|make|ruby|java|uv|pip3?|bash")
-_SED_ADDRESS = r"(\d+|\$|/([^/\\\[\n]|\\.|\[[^]/\\\[\n]+\])*/I?)"
+_VERSIONED = r"python[0-9.]*|node|npm|git|rustc|cargo|gcc|cc|clang|make|ruby|java|uv|pip3?|bash"
 _SED_PART = r"([^/\\\[\n]|\\.|\[[^]/\\\[\n]+\])*"
-_SED_SCRIPT = re.compile(
-    rf"( *({_SED_ADDRESS}(, *\+?{_SED_ADDRESS})? *)?(!? *[pdq=]|s/{_SED_PART}/{_SED_PART}/[gipI\d]*) *(;|$))+"
+_SED_ADDRESS = rf"(\d+|\$|/{_SED_PART}/I?)"
+_SED_SCRIPT = (
+    rf"( *+({_SED_ADDRESS}(, *\+?{_SED_ADDRESS})? *+)?(!? *+[pdq=]|s/{_SED_PART}/{_SED_PART}/[gipI\d]*) *(;|$))+"
 )
 
-_GIT_READERS = re.compile(
+_GIT_READERS = (
     r"status|diff|log|show|blame|grep|shortlog|describe|rev-parse|rev-list|ls-files|ls-tree|cat-file|merge-base|"
     r"show-ref|for-each-ref|check-ignore|name-rev|diff-tree|count-objects"
 )
-_GIT_WRITES_OR_RUNS = re.compile(r"--(ou|op|ext|textc|filters|show-sig|help).*|-[a-zA-Z]*O.*")
+_GIT_WRITES_OR_RUNS = r"--(ou|op|ext|textc|filters|show-sig|help).*|-[a-zA-Z]*O.*"
 # Subcommands that change something unless their arguments, joined, have this shape.
 _GIT_LISTINGS = {
     "branch": r"( -[arv]+| --(all|remotes|verbose|show-current|no-color|(sort|format)=\S+))*"
@@ -56,7 +56,7 @@ def is_read_only(command: Command) -> bool:
     if not is_standard_program(command.program):
         return False
     name, arguments = command.name, command.arguments
-    if _ALWAYS.fullmatch(name) or (_VERSIONED.fullmatch(name) and arguments == (Word("--version"),)):
+    if re.fullmatch(_ALWAYS, name) or (re.fullmatch(_VERSIONED, name) and arguments == (Word("--version"),)):
         return True
     if name in _UNLESS:
         return not any(word.is_unknown or re.fullmatch(_UNLESS[name], word.text, re.DOTALL) for word in arguments)
@@ -69,12 +69,12 @@ def _git(arguments: tuple[Word, ...]) -> bool:
         if not all(word.fixed for word in arguments[:skipped]):
             return False
         arguments = arguments[skipped:]
-    if not arguments or any(word.is_unknown or _GIT_WRITES_OR_RUNS.match(word.text) for word in arguments):
+    if not arguments or any(word.is_unknown or re.match(_GIT_WRITES_OR_RUNS, word.text) for word in arguments):
         return False
     subcommand, rest = arguments[0].text, "".join(f" {word.text}" for word in arguments[1:])
     if subcommand in _GIT_LISTINGS:
         return all(word.fixed for word in arguments) and bool(re.fullmatch(_GIT_LISTINGS[subcommand], rest))
-    return bool(_GIT_READERS.fullmatch(subcommand))
+    return bool(re.fullmatch(_GIT_READERS, subcommand))
 
 
 def _sed(arguments: tuple[Word, ...]) -> bool:
@@ -83,7 +83,7 @@ def _sed(arguments: tuple[Word, ...]) -> bool:
         del operands[0]
     if not operands or any(word.is_unknown or word.text.startswith("-") for word in operands):
         return False
-    return operands[0].fixed and bool(_SED_SCRIPT.fullmatch(operands[0].text))
+    return operands[0].fixed and bool(re.fullmatch(_SED_SCRIPT, operands[0].text))
 
 
 def _awk(arguments: tuple[Word, ...]) -> bool:

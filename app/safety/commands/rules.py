@@ -11,7 +11,7 @@ from .readonly import is_read_only
 _GIT_OPTIONS_WITH_VALUE = ("-C", "-c", "--git-dir", "--work-tree", "--namespace", "--config-env")
 _CHECKERS = r"pytest|unittest|mypy|pyright|pylint|flake8|ruff( check| format)?|black|tsc|eslint|prettier|jest|vitest"
 # Routine work, where other arguments do the same kind of thing. Any other command is saved exactly as it is.
-_ROUTINE = re.compile(
+_ROUTINE = (
     rf"(((uv|poetry|pdm) run |npx )?(\S*python[0-9.]* -m |\S*/)?({_CHECKERS})"
     r"|(npm|pnpm|yarn|bun) run \w[\w:.-]*"
     r"|(make|just) \w[\w:.-]*"
@@ -67,7 +67,7 @@ def narrowest_rules(tool: str, rules: Sequence[Rule], line: Line) -> tuple[str, 
 
 
 def _rule_for(tool: str, command: Command) -> str:
-    routine = _ROUTINE.match(Command(command.words).text)
+    routine = re.match(_ROUTINE, Command(command.words).text)
     prefix = f"{Command((), command.assignments).text} {routine[0]}".lstrip() if routine else ""
     if prefix and not re.search(r"""[*?$`'"]""", prefix):
         return f"{tool}({prefix}:*)"

@@ -19,6 +19,8 @@ _ISOLATION = (
 # Root keeps what it needs to work on files that another user owns, as in a container with a mounted project.
 _ROOT_CAPABILITIES = ("--cap-add", "CAP_CHOWN", "--cap-add", "CAP_DAC_OVERRIDE", "--cap-add", "CAP_FOWNER")
 _TMP, _RUN = Path("/tmp"), Path("/run")
+_REPLACED = (_TMP, _RUN, Path("/dev"))
+_EMPTY_FOLDER = ("--tmpfs",)
 _BOUND_SOCKET = re.compile(rb" \d+ (/.*)")
 
 
@@ -57,32 +59,44 @@ class Bubblewrap:
 
     def _mounts(self, plan: Plan) -> list[str]:
         """One mount for each path, outer ones first. Where two name the same path, the later kind wins."""
-        needed = {*plan.needed, *self._programs, *([Path("/etc/resolv.conf").resolve()] if plan.network else [])}
-        shown: list[Path] = []
-        for path in sorted(path for path in needed if is_within(path, (_TMP, _RUN))):
-            if not is_within(path, (*shown, *plan.writable)) and (path == plan.workspace or path not in (_TMP, _RUN)):
-                shown.append(path)
+        shown = self._kept_in_view(plan)
 
         def in_view(path: Path) -> bool:
-            return is_within(path, (*shown, *plan.writable)) or not is_within(path, (_TMP, _RUN, Path("/dev")))
+            return is_within(path, (*shown, *plan.writable)) or not is_within(path, _REPLACED)
 
         sockets = (path for path in _host_sockets() if not is_within(path, plan.hidden))
-        hidden = [path for path in (*plan.hidden, *sockets) if in_view(path)]
-        folders = [path for path in hidden if path.is_dir()]
-        mounts: dict[Path, tuple[str | Path, ...]] = {_RUN: ("--tmpfs",), _TMP: ("--bind", plan.scratch)}
+        covers = {path: _cover(path, plan) for path in (*plan.hidden, *sockets) if in_view(path)}
+        pinned = plan.above((*plan.protected, *covers))  # a mount point cannot be renamed
+        mounts: dict[Path, tuple[str | Path, ...]] = {_RUN: _EMPTY_FOLDER, _TMP: ("--bind", plan.scratch)}
         mounts |= {path: ("--ro-bind-try", path) for path in shown}
-        pinned = plan.above((*plan.protected, *hidden))  # a mount point cannot be renamed
         mounts |= {path: ("--bind", path) for path in (*plan.writable, *pinned)}
         mounts |= {path: ("--ro-bind", path) for path in (*plan.protected, *plan.readable) if in_view(path)}
-        mounts |= {path: ("--tmpfs",) if path in folders else ("--ro-bind", os.devnull) for path in hidden}
+        mounts |= covers
         arguments = [part for path in sorted(mounts) for part in (*mounts[path], path)]
-        return [str(part) for part in (*arguments, *(part for path in folders for part in ("--remount-ro", path)))]
+        arguments += (part for path in covers if covers[path] == _EMPTY_FOLDER for part in ("--remount-ro", path))
+        return list(map(str, arguments))
+
+    def _kept_in_view(self, plan: Plan) -> list[Path]:
+        """What the work needs from the folders that are replaced."""
+        needed = {*plan.needed, *self._programs, *([Path("/etc/resolv.conf").resolve()] if plan.network else [])}
+        shown: list[Path] = []
+        for path in sorted(path for path in needed if is_within(path, _REPLACED)):
+            if not is_within(path, (*shown, *plan.writable)) and (path == plan.workspace or path not in _REPLACED):
+                shown.append(path)
+        return shown
 
     @cached_property
     def _programs(self) -> list[Path]:
         """The folders on PATH. A `bin` comes with its parent, which holds the libraries of a virtual environment."""
         folders = search_path()
         return [*folders, *(folder.parent for folder in folders if (folder.parent / "lib").is_dir())]
+
+
+def _cover(path: Path, plan: Plan) -> tuple[str, ...]:
+    """Tools cope best with an empty `.npmrc`. A project's file is unreadable instead, lest git commit it as empty."""
+    if path.is_dir():
+        return _EMPTY_FOLDER
+    return ("--ro-bind" if is_within(path, (plan.workspace,)) else "--dev-bind", os.devnull)
 
 
 def _host_sockets() -> list[Path]:

@@ -3,20 +3,23 @@
 import os
 import re
 
-_UNATTENDED = {"PAGER": "cat", "GIT_PAGER": "cat", "GIT_EDITOR": "true", "GIT_TERMINAL_PROMPT": "0", "TERM": "dumb"}
+_UNATTENDED = {
+    "PAGER": "cat",
+    "GIT_PAGER": "cat",
+    "GIT_EDITOR": "true",
+    "GIT_TERMINAL_PROMPT": "0",
+    "TERM": "dumb",
+    "PYTHONUNBUFFERED": "1",
+}
 _SECRET_NAME = re.compile(r"(?<!CONFIG_)KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
 _SHORTEST_KEY = 8  # a local server's placeholder, such as "x", would be found in every variable
 
 
 def command_environment(keys: dict[str, str], *, read_only: bool) -> dict[str, str]:
     """A read-only line runs unasked, so it also goes without whatever else looks like a secret."""
-    holders = _holders(keys)
-    kept = {
-        name: value
-        for name, value in os.environ.items()
-        if name not in holders and not (read_only and _SECRET_NAME.search(name))
-    }
-    return kept | _UNATTENDED | {"PYTHONUNBUFFERED": "1"}
+    ours = dict(os.environ)
+    withheld = {*_holders(keys, ours), *(filter(_SECRET_NAME.search, ours) if read_only else ())}
+    return {name: value for name, value in ours.items() if name not in withheld} | _UNATTENDED
 
 
 def conceal(keys: dict[str, str]) -> None:
@@ -25,13 +28,14 @@ def conceal(keys: dict[str, str]) -> None:
 
     getenv = ctypes.CDLL(None).getenv
     getenv.restype = ctypes.c_void_p
-    for name in _holders(keys):
+    for name in _holders(keys, dict(os.environ)):
         if address := getenv(os.fsencode(name)):
             ctypes.memset(address, 0, len(ctypes.string_at(address)))
             os.putenv(name, os.environ[name])  # a copy elsewhere in memory, for a restart to inherit
 
 
-def _holders(keys: dict[str, str]) -> set[str]:
+def _holders(keys: dict[str, str], environment: dict[str, str]) -> set[str]:
     """The variables that are named as a key's, or hold one under another name."""
-    values = [value for value in keys.values() if len(value) >= _SHORTEST_KEY]
-    return {name for name, text in os.environ.items() if name in keys or any(value in text for value in values)}
+    values = (value for value in keys.values() if len(value) >= _SHORTEST_KEY)
+    copies = {name for value in values for name, text in environment.items() if value in text}
+    return copies | (keys.keys() & environment.keys())

@@ -4,6 +4,8 @@ import os
 import shutil
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, suppress
+from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import Protocol
 
@@ -45,7 +47,11 @@ class Plan(Struct, frozen=True):
 
     def above(self, paths: Iterable[Path]) -> set[Path]:
         """The writable folders above `paths`. Renaming one would carry a path out from under its protection."""
-        return {folder for path in paths for folder in path.parents if is_within(folder, self.writable)}
+        inside = (path for path in paths if is_within(path, self.writable))
+        return {folder for path in inside for folder in takewhile(self._is_writable, path.parents)}
+
+    def _is_writable(self, folder: Path) -> bool:
+        return is_within(folder, self.writable)
 
 
 class Launch(Struct, frozen=True):
@@ -77,12 +83,14 @@ class Planner:
         repository = find_repository(boundary.workspace)
         genuine = [repository] if repository and is_genuine(repository) else []
         self._git_dirs = tuple(folder for found in genuine for folder in (found.common_dir, found.git_dir))
+        self._lfs = tuple(found.common_dir / "lfs" for found in genuine)
         self._needed = (boundary.home, *(found.top for found in genuine), *boundary.roots, *self._git_dirs)
-        self._caches: tuple[Path, ...] | None = None
 
     def plan(self, *, read_only: bool, network: bool) -> Plan:
         boundary = self._boundary
-        writable = () if read_only else self._writable()
+        # Git LFS writes to its store even for `git status`. A link there could lead anywhere.
+        lfs = (folder for folder in self._lfs if not folder.is_symlink())
+        writable = _existing(lfs if read_only else self._writable)
         protected = () if read_only else self._protected(writable)
         return Plan(
             boundary.workspace,
@@ -96,16 +104,15 @@ class Planner:
             network=network,
         )
 
+    @cached_property
     def _writable(self) -> tuple[Path, ...]:
-        if self._caches is None:
-            self._caches = _toolchain_caches()
-        folders = _existing((*self._boundary.roots, *self._git_dirs, *self._caches))
+        folders = (*self._boundary.roots, *self._git_dirs, *_toolchain_caches())
         return _outermost(folder for folder in folders if not is_within(folder, self._hidden))
 
     def _protected(self, writable: tuple[Path, ...]) -> tuple[Path, ...]:
         """What does not exist cannot be covered, so the folders that must not be planted are made first."""
         git = self._boundary.workspace / ".git"
-        repositories = (git, *self._git_dirs, *(config.parent for config in git.glob("modules/*/config")))
+        repositories = {git, *self._git_dirs, *(config.parent for config in git.glob("modules/*/config"))}
         hooks = (folder / "hooks" for folder in repositories if (folder / "config").is_file())
         _make_folders(folder for folder in (*self._boundary.own_folders, *hooks) if is_within(folder, writable))
         paths = [folder / name for folder in repositories for name in _GIT_CONTROLS]
