@@ -2,22 +2,23 @@
 
 from collections.abc import Awaitable, Callable
 
+from msgspec.structs import replace
+
 from ..errors import ExplainedError
-from ..providers.base import ContextOverflowError, ProviderError, Reply
+from ..providers.base import ContextOverflowError, Reply
 from .calls import label_of, parse_calls, run_calls
-from .compaction import KEPT_STEPS, Compactor
+from .compaction import Compactor, Cut
 from .entries import Replied
 from .events import Notice, QuestionAsked, Working
 from .exchange import Exchange
+from .hand_off import write_hand_off
 from .host import Delegate
 from .loops import LoopWatch
 from .notes import Notes
-from .prompts import HAND_OFF
 from .repair import send_with_repair
 from .thread import Thread
 
-HAND_OFF_ATTEMPTS = 2
-OVERFLOW_ATTEMPTS = 3
+OVERFLOW_ATTEMPTS = 6
 GO_ON = "Go on"
 
 
@@ -39,10 +40,7 @@ class Agent:
             if hear_person:
                 await hear_person()
             self._notes.update(self.thread)
-            compactor = self._compactor()
-            rates = self._runtime.rates(self.thread.history.model) if may_compact_early else None
-            if compactor.is_due(rates, mid_turn=mid_turn):
-                may_compact_early = await self._compact(compactor, KEPT_STEPS, "", insist=compactor.is_forced)
+            may_compact_early = await self._compact_if_due(early=may_compact_early, mid_turn=mid_turn)
             reply, thought_seconds = await self._reply_that_fits()
             parsed = parse_calls(reply)
             provider = self.thread.history.model.provider
@@ -58,57 +56,53 @@ class Agent:
             mid_turn = True
 
     async def compact(self, focus: str) -> None:
-        """The person asks for it, so even a short conversation gives up all but its last step."""
-        compactor = self._compactor()
-        steps = KEPT_STEPS if compactor.cut().removes_steps else 1
-        if not compactor.cut(steps).removes_steps:
+        compactor = self.thread.compactor()
+        if not (cut := compactor.cut_on_request()).removes_text:
             raise ExplainedError("There is nothing to compact yet.")
-        await self._compact(compactor, steps, focus, insist=False)
+        self.thread.record_seal()
+        await self._compact(compactor, cut, focus, insist=False)
 
-    def _compactor(self, window: int | None = None) -> Compactor:
-        return Compactor(self.thread.history, self._runtime.settings, window)
+    async def _compact_if_due(self, *, early: bool, mid_turn: bool) -> bool:
+        """Return whether this turn may still compact early: not once a compaction has been put off."""
+        compactor = self.thread.compactor()
+        if not compactor.is_due(self._runtime.rates(self.thread.history.model) if early else None, mid_turn=mid_turn):
+            return early
+        compactor.require_room()
+        return await self._compact(compactor, compactor.cut(), "", insist=compactor.is_forced)
 
-    async def _reply_that_fits(self) -> tuple[Reply, float]:
-        """The provider knows its window better than the settings do: on an overflow, compact and try again."""
-        exchange = Exchange(self.thread)
-        for _ in range(OVERFLOW_ATTEMPTS):
-            try:
-                return await send_with_repair(self.thread, exchange.reply), exchange.thought_seconds
-            except ContextOverflowError:
-                compactor = self._compactor(window=self.thread.history.tokens)
-                if not (cut := compactor.cut()).removes_steps:
-                    break
-                # A request for a hand-off note would overflow too, so the last one has to serve again.
-                self.thread.append(compactor.entry(cut, self._last_hand_off()))
-        raise ExplainedError(
-            f"The request does not fit {self.thread.history.model.name}, even when compacted. Send less at once, or "
-            "use a model with a larger window."
-        )
-
-    async def _compact(self, compactor: Compactor, steps: int, focus: str, *, insist: bool) -> bool:
+    async def _compact(self, compactor: Compactor, cut: Cut, focus: str, *, insist: bool) -> bool:
         self._tell(Working("compacting"))
-        cut = compactor.cut(steps)
-        hand_off = await self._hand_off(compactor.hand_off_tokens * 2 // 3, focus)
+        hand_off = await write_hand_off(self.thread, compactor.hand_off_tokens, focus)
         if not hand_off and not insist:
             self._runtime.emit(Notice("Compaction is put off: the model wrote no hand-off note.", "warning"))
             return False
-        self.thread.append(compactor.entry(cut, hand_off or self._last_hand_off()))
+        self.thread.append(compactor.entry(cut, hand_off))
         return True
 
-    async def _hand_off(self, words: int, focus: str) -> str:
-        """The request extends the current one, so it is a cache hit. Calls in its reply are never run."""
-        instruction = HAND_OFF.format(words=words) + (f" The person asks you to dwell on: {focus}" if focus else "")
-        for _ in range(HAND_OFF_ATTEMPTS):
+    async def _reply_that_fits(self) -> tuple[Reply, float]:
+        """The provider knows its window better than the settings do: on an overflow, compact and try again."""
+        exchange, history = Exchange(self.thread), self.thread.history
+        for _ in range(OVERFLOW_ATTEMPTS):
             try:
-                reply = await Exchange(self.thread, aside=instruction).reply()
-            except ProviderError:
-                continue
-            if reply.text.strip() and not reply.calls:
-                return reply.text
-        return ""
+                return await send_with_repair(self.thread, exchange.reply), exchange.thought_seconds
+            except ContextOverflowError as error:
+                self._keep_to(error.window)
+                compactor = self.thread.compactor(min(history.tokens, error.window or history.tokens))
+                if not (cut := compactor.cut()).removes_text:
+                    break
+                self.thread.append(compactor.entry(cut, ""))  # a request for a hand-off note would overflow too
+        raise ExplainedError(
+            f"The request does not fit {history.model.name}, even when compacted. Send less at once, or "
+            "use a model with a larger window."
+        )
 
-    def _last_hand_off(self) -> str:
-        return self.thread.history.compaction.hand_off if self.thread.history.compaction else ""
+    def _keep_to(self, window: int) -> None:
+        """From now on compact in time, while there is still room to write a hand-off note."""
+        model = self.thread.history.model
+        if 0 < window < model.context_window:
+            self.thread.history.model = replace(model, context_window=window)
+            text = f"{model.name} has a smaller window than the settings say. Set context_window = {window} for it."
+            self._runtime.emit(Notice(text, "warning"))
 
     async def _check_budget(self) -> None:
         runtime = self._runtime

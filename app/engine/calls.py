@@ -49,12 +49,12 @@ class RunningCall:
     def only_reads(self) -> bool:
         return not isinstance(self._parsed, Tool) or self._parsed.only_reads(self._host.context)
 
-    async def run(self, longest: int) -> None:
+    async def run(self, most_bytes: int) -> None:
         self._announce()
         try:
             if not isinstance(self._parsed, Tool):
                 raise self._parsed
-            result = _shortened(await self._parsed.run(self._host.context), longest)
+            result = _shortened(await self._parsed.run(self._host.context), most_bytes)
         except ExplainedError as error:
             self._end("refused" if isinstance(error, RefusedError) else "failed", Result(str(error), failed=True))
         except Exception as error:
@@ -96,15 +96,14 @@ async def run_calls(
         key = call_key(replied, call.id)
         host = CallHost(thread, key, read_only=read_only, delegate=delegate)
         calls.append(RunningCall(thread, call, tool, key, host))
-    # At four characters a token, one step's results fill at most a quarter of the window.
-    longest = thread.history.model.context_window // max(2, len(calls))
+    most_bytes = thread.compactor().result_bytes // len(calls)
     results: list[Returned] = []
     try:
         for batch in _batches(calls):
             thread.runtime.log.save()  # nothing runs that the log has no trace of
             async with asyncio.TaskGroup() as group:
                 for running in batch:
-                    group.create_task(running.run(longest))
+                    group.create_task(running.run(most_bytes))
             results += [thread.append(running.finish()) for running in batch]
     finally:
         results += [thread.append(running.finish()) for running in calls[len(results) :]]
@@ -115,7 +114,7 @@ async def run_for_person(thread: Thread, tool: Tool) -> Result:
     key = f"person/{time.monotonic_ns()}"
     running = RunningCall(thread, Call(key, tool.tool_name, ""), tool, key, PersonHost(thread, key))
     try:
-        await running.run(thread.history.model.context_window // 2)
+        await running.run(thread.compactor().result_bytes)
     finally:
         result = running.finish().result
     return result
@@ -135,9 +134,10 @@ def _batches(calls: list[RunningCall]) -> Iterator[list[RunningCall]]:
         yield readers
 
 
-def _shortened(result: Result, longest: int) -> Result:
-    if not longest or len(result.text) <= longest:
+def _shortened(result: Result, most_bytes: int) -> Result:
+    size = len(result.text.encode(errors="replace"))
+    if size <= most_bytes:
         return result
-    cut = cut_output(result.text, longest)
+    cut = cut_output(result.text, len(result.text) * most_bytes // size)
     seen = result.seen and replace(result.seen, lines=None)
     return replace(result, text=cut.text, uncut=result.uncut or cut.uncut, seen=seen)

@@ -17,8 +17,7 @@ from ..providers.base import Provider
 from ..safety.request import Mode
 from ..tools.bash import Bash
 from .calls import run_for_person
-from .compaction import Compactor
-from .entries import MAIN, Ran, Said, Sealed
+from .entries import MAIN, Ran, Sealed
 from .events import Event, Idle, Notice, QueueChanged, StatusChanged
 from .history import History
 from .log import path_to
@@ -115,9 +114,7 @@ class Engine:
         return quote(tokens, self._runtime.rates(model or self.history.model))
 
     def quote_compaction(self) -> Quote:
-        cut, rates = Compactor(self.history, self.settings).cut(), self.rates
-        tokens = min(cut.tokens_after, cut.tokens_before)
-        return Quote(tokens, rates and cut.price(rates, reread_tokens=0), rates.currency if rates else "")
+        return self._thread.compactor().quote(self.rates, is_cached=self.history.sent_seal == self.seal)
 
     # What a front end asks for
 
@@ -128,8 +125,8 @@ class Engine:
             runtime.emit(Notice(text, "warning"))
         if count := runtime.log.damaged_lines:
             runtime.emit(Notice(f"{count} damaged line(s) of {runtime.log.path} were passed over.", "warning"))
-        if self.history.last_billed and self.history.seal and self.history.seal != self.seal:
-            change = {"reseal": "instructions or tools"}.get(cause := self.seal.break_from(self.history.seal), cause)
+        if (sent := self.history.sent_seal) and sent != self.seal:
+            change = {"reseal": "instructions or tools"}.get(cause := self.seal.break_from(sent), cause)
             runtime.emit(Notice(f"The {change} changed, so the next request sends {self.quote_break()}."))
         self.mcp.start()
         if runtime.interactive:
@@ -226,9 +223,6 @@ class Engine:
         await self._take_turns()
 
     async def _compact(self, focus: str) -> None:
-        if not any(isinstance(entry, Said) for entry in self.history.path):
-            raise ExplainedError("There is nothing to compact yet.")
-        self._thread.record_seal()
         try:
             await self._team.main.compact(focus)
         finally:

@@ -13,6 +13,7 @@ from .seal import Seal
 
 FORMAT_VERSION = 1
 MAIN, PLANNER, TASK_PREFIX = "", "planner", "task:"
+VERDICT = "verdict"  # the topic of a note on what became of a plan
 
 
 class Header(Struct, frozen=True):

@@ -29,6 +29,7 @@ class History:
         self.guard = Guard()
         self.declared_break = ""  # since the last request
         self.last_billed: Billed | None = None
+        self.sent_seal: Seal | None = None  # of the last request, and so the one that is cached
         self.prompt_sizes: list[int] = []  # of the requests since the last compaction
         self.views = FileViews()
         self._fixed_tokens = 0
@@ -67,7 +68,7 @@ class History:
         match entry:
             case Billed():
                 self.guard.remember(entry)
-                self.last_billed, self.declared_break = entry, ""
+                self.last_billed, self.sent_seal, self.declared_break = entry, self.seal, ""
                 self.prompt_sizes.append(entry.charge.usage.prompt)
             case Returned() | Said():
                 self._record_views(entry)

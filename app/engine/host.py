@@ -12,9 +12,11 @@ from ..tools.planning import Todo
 from . import recall
 from .entries import MAIN, Listed
 from .events import ApprovalAsked, CallProgressed, Decision, Notice, QuestionAsked
+from .prompts import ANSWERED, REFUSED_BECAUSE
 from .thread import Thread
 
 Delegate = Callable[[str, str, bool], Awaitable[str]]  # the call's key, the prompt, read-only -> the answer
+REFUSED = "The person refused this call, and it did not run. Ask what they want instead."
 NOBODY_TO_ASK = "Nobody can answer now. Take the most reasonable course, and say what you assumed."
 
 
@@ -60,7 +62,7 @@ class CallHost:
         if self._thread.is_sub_agent or not self._runtime.interactive:
             return NOBODY_TO_ASK
         answer: str | None = await self._runtime.ask(QuestionAsked, question, options)
-        return f"The person answered: {answer}" if answer else "The person did not answer. Use your judgement."
+        return ANSWERED + answer if answer else "The person did not answer. Use your judgement."
 
     async def delegate(self, prompt: str, *, read_only: bool) -> str:
         if self._delegate is None:
@@ -71,15 +73,16 @@ class CallHost:
         log, withheld = self._runtime.log, self._thread.history.withheld
         if ref in withheld:
             raise ExplainedError(f"#{ref} is withheld, because the provider refuses it.")
-        return recall.search(log, query, withheld) if ref is None else recall.fetch(log, ref, query)
+        if ref is None:
+            return recall.search(log, query, withheld)
+        return recall.fetch(log, ref, query, self._thread.compactor().result_bytes)
 
     async def _ask_leave(self, request: Request, verdict: Verdict, diff: str, detail: str) -> None:
         runtime, clean = self._runtime, self._runtime.redactor.clean
         shown = (clean(request.subject), clean(verdict.reason), clean(diff), clean(detail))
         decision: Decision = await runtime.ask(ApprovalAsked, self._key, request.tool, *shown, verdict.rules)
         if decision.scope == "no":
-            advice = f"They said: {decision.reason}" if decision.reason else "Ask what they want instead."
-            raise RefusedError(f"The person refused this call, and it did not run. {advice}")
+            raise RefusedError(REFUSED_BECAUSE + decision.reason if decision.reason else REFUSED)
         if decision.scope != "once":
             runtime.policy.grant(verdict.rules)
         if decision.scope == "always":

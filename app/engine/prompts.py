@@ -40,6 +40,9 @@ SUB_AGENT = (
     "You are a sub-agent{limit}. Do the task that follows. Only your last message reaches the agent that gave it, so "
     "make that complete, with paths and line numbers. You cannot use task, ask or todo_write."
 )
+# These two introduce the person's own words inside a tool result.
+ANSWERED = "The person answered: "
+REFUSED_BECAUSE = "The person refused this call, and it did not run. They said: "
 HAND_OFF = (
     "Write a hand-off note for yourself, in at most {words} words, and do nothing else: call no tool, and do not "
     "answer the person yet. Older tool results and reasoning, and any earlier hand-off note, are about to leave your "

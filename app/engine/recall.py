@@ -1,30 +1,42 @@
 """Search the whole log, and fetch what compaction or a size limit took out of the context."""
 
+import re
+from itertools import accumulate
+
 from ..errors import ExplainedError
 from .entries import AnyEntry, Compaction, Note, Ran, Replied, Returned, Said
 from .log import SessionLog
 
 MOST_MATCHES = 12
 EXCERPT = 160
-PAGE = 40_000
+PAGE_BYTES = 40_000
+HEADER_BYTES = 400
+LINES_BEFORE = 3
 
 
-def fetch(log: SessionLog, ref: int, query: str) -> str:
+def fetch(log: SessionLog, ref: int, query: str, most_bytes: int) -> str:
     """Return an entry, or a page of a long one that starts near `query`, or at line `query` if that is a number."""
     entry = log.find(ref)
     title, text = _content(entry) if entry else ("", "")
     if not text:
         raise ExplainedError(f"There is no entry #{ref}. Search with `query`.")
-    if len(text) <= PAGE:
-        return f"#{ref} {title}\n{text}"
-    lines = text.split("\n")
+    title, size = f"#{ref} {title[:EXCERPT]}", min(PAGE_BYTES, most_bytes - HEADER_BYTES)
+    if len(text.encode()) <= size:
+        return f"{title}\n{text}"
+    width = size // 16  # a longer line counts as several, so that every part of it has a number
+    lines: list[str] = re.findall(rf".{{0,{width}}}\n|.{{1,{width}}}", text)
+    first = min(_first_line(lines, query), len(lines) - 1)
+    sizes = accumulate(len(line.encode()) for line in lines[first:])
+    page = lines[first : first + sum(total <= size for total in sizes)]
+    span = f"lines {first + 1}-{first + len(page)} of {len(lines)}"
+    return f"{title}, {span}; `query` takes words or a line number\n{''.join(page)}"
+
+
+def _first_line(lines: list[str], query: str) -> int:
     if query.isdecimal():
-        first = max(0, int(query) - 1)
-    else:
-        first = max(0, next((n for n, line in enumerate(lines) if query.lower() in line.lower()), 0) - 10)
-    page = "\n".join(lines[first:])[:PAGE]
-    last = first + page.count("\n") + 1
-    return f"#{ref} {title}, lines {first + 1}-{last} of {len(lines)}; `query` takes words or a line number\n{page}"
+        return max(0, int(query) - 1)
+    found = "".join(lines).lower().find(query.lower())
+    return max(0, sum(end <= found for end in accumulate(map(len, lines))) - LINES_BEFORE)
 
 
 def search(log: SessionLog, query: str, withheld: frozenset[int]) -> str:

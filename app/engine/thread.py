@@ -1,6 +1,7 @@
 """A conversation being written: the main one, the planner's or a sub-agent's."""
 
 from ..config.model import Model
+from .compaction import Compactor
 from .entries import MAIN, PLANNER, TASK_PREFIX, Note, Sealed, book
 from .history import History
 from .ledger import Purpose
@@ -22,6 +23,9 @@ class Thread:
     @property
     def purpose(self) -> Purpose:
         return "step" if self.name == MAIN else "planner" if self.name == PLANNER else "sub-agent"
+
+    def compactor(self, window: int | None = None) -> Compactor:
+        return Compactor(self.history, self.runtime.settings, window)
 
     def append(self, entry: E) -> E:
         """The one way in which anything joins a conversation: the log, the history, the ledger, the screen."""

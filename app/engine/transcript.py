@@ -6,6 +6,7 @@ from ..config.model import Model
 from ..providers import wire
 from .entries import AnyEntry, Compaction, Note, Ran, Replied, Returned, Said
 
+BYTES_PER_TOKEN = 4  # near enough for code, English and Chinese alike
 IMAGE_TOKENS = 1_024
 WITHHELD = "The provider refused the text that stood here, so it is withheld. Do not fetch it again."
 NO_RESULT = "The program ended before this call's result was saved. It may have run, or partly run."
@@ -18,12 +19,15 @@ class Message(Struct, frozen=True):
 
 
 def estimate_tokens(text: str | bytes) -> int:
-    """Four bytes a token is near enough for code, English and Chinese alike."""
-    return (len(text) if isinstance(text, bytes) else len(text.encode(errors="replace"))) // 4
+    return (len(text) if isinstance(text, bytes) else len(text.encode(errors="replace"))) // BYTES_PER_TOKEN
 
 
 def as_note(text: str) -> str:
     return f"<note>\n{text}\n</note>"
+
+
+def _with_reference(entry: Returned | Ran) -> str:
+    return entry.result.text + (f"\n[whole output: recall ref {entry.id}]" if entry.result.uncut else "")
 
 
 class Transcript:
@@ -54,7 +58,7 @@ class Transcript:
             case Note():
                 self.add_text(entry, as_note(entry.text))
             case Ran():
-                self.add_text(entry, as_note(f"The person ran: {entry.command}\n{entry.result.text}"))
+                self.add_text(entry, as_note(f"The person ran: {entry.command}\n{_with_reference(entry)}"))
             case Compaction():
                 self.add_text(entry, entry.briefing)
             case _:
@@ -80,13 +84,11 @@ class Transcript:
     def _add_result(self, entry: Returned) -> None:
         if self._open_calls.pop(entry.call_id, None) is None:
             return
-        text = entry.result.text
+        text = _with_reference(entry)
         if entry.id in self._withheld:
             text = WITHHELD
         elif entry.result.images:
             self._pictures.append(entry)
-        elif entry.result.uncut:
-            text += f"\n[whole output: recall ref {entry.id}]"
         self._add(entry, wire.tool_message(entry.call_id, text))
 
     def _add(self, entry: AnyEntry, json: bytes, tokens: int = 0) -> None:

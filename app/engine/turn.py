@@ -6,7 +6,7 @@ from collections import deque
 from msgspec import Struct
 
 from ..errors import ExplainedError
-from .entries import Ended, Said
+from .entries import VERDICT, Ended, Said
 from .events import Outcome, PlanProposed, QueueChanged, TurnEnded
 from .host import PersonHost
 from .ledger import Totals
@@ -73,9 +73,9 @@ class Turn:
         }
         text = f"The person {outcome[verdict]}"
         if self._team.planner:
-            self._team.planner.thread.note("verdict", text if not verdict else "The person approved the plan.")
+            self._team.planner.thread.note(VERDICT, text if not verdict else "The person approved the plan.")
             text = f"A planner wrote this plan:\n{plan}\n\n{text}"
-        self._thread.note("verdict", text)
+        self._thread.note(VERDICT, text)
         if verdict:
             runtime.set_mode(runtime.working_mode)
         return bool(verdict)

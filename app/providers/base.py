@@ -61,6 +61,10 @@ class TransientError(ProviderError):
 class ContextOverflowError(ProviderError):
     """The request does not fit the model's window."""
 
+    def __init__(self, message: str, window: int = 0) -> None:
+        super().__init__(message)
+        self.window = window  # where the provider names it
+
 
 class RejectedError(ProviderError):
     """The provider refuses something in the request, perhaps a message."""

@@ -9,6 +9,7 @@ from ..config.model import Model
 from .base import ContextOverflowError, ModerationError, ProviderError, RejectedError, TransientError
 
 OVERFLOW = r"maximum context|context[ _](length|size|window)|prompt is too long|too many tokens|token count.*exceeds"
+WINDOW = r"(?:maximum context length is|available context size \() ?(\d{4,9}) tokens"
 MODERATION = r"content exists risk|content[ _](filter|policy|management)|moderation|inappropriate content"
 LONGEST_MESSAGE = 500
 
@@ -18,10 +19,11 @@ def failure_for_status(status: int, body: str, retry_after: str, model: Model) -
     quoted = f"HTTP {status}: {said}" if said else f"HTTP {status}"
     if status == 402 or "insufficient_quota" in body:
         return ProviderError(f"The {model.provider} account has no balance left ({quoted}). Top it up and try again.")
+    # Some local servers report an overflow as a 500. A 429's "too many tokens" is a rate limit.
+    if status == 413 or (status != 429 and status <= 500 and re.search(OVERFLOW, said, re.IGNORECASE)):
+        return _overflow(quoted)
     if status in (408, 429) or status >= 500:
         return TransientError(quoted, float(retry_after) if retry_after.isdecimal() else None)
-    if status == 413 or re.search(OVERFLOW, said, re.IGNORECASE):
-        return ContextOverflowError(f"The request does not fit {model.name} ({quoted}).")
     if status == 421 or re.search(MODERATION, said, re.IGNORECASE):
         return ModerationError(f"The content filter of {model.provider} refused the request ({quoted}).")
     if status in (401, 403):
@@ -35,8 +37,13 @@ def failure_for_status(status: int, body: str, retry_after: str, model: Model) -
 def failure_in_stream(data: str) -> ProviderError:
     said = _message(data)
     if re.search(OVERFLOW, said, re.IGNORECASE):
-        return ContextOverflowError(f"The request does not fit the model ({said}).")
+        return _overflow(said)
     return TransientError(f"the stream reported an error ({said})")
+
+
+def _overflow(said: str) -> ContextOverflowError:
+    named = re.search(WINDOW, said)
+    return ContextOverflowError(f"The request does not fit the model ({said}).", int(named[1]) if named else 0)
 
 
 def _message(body: str) -> str:

@@ -4,7 +4,7 @@ import re
 import pytest
 
 from reasonix_tui.app.engine import compaction
-from reasonix_tui.app.engine.events import CallEnded, Compacted, PersonSaid
+from reasonix_tui.app.engine.events import CallEnded, Compacted, Decision, PersonSaid, PlanProposed, QuestionAsked
 from support import deepseek
 from support.endpoint import Failure, Reply, call
 from support.harness import configure
@@ -138,3 +138,138 @@ async def test_compaction_is_put_off_when_no_note_is_written(start, endpoint, wo
     assert "put off" in driver.notices
     assert not driver.seen(Compacted)
     assert not (workspace / "ran").exists()
+
+
+def limit_window(endpoint, tokens, message):
+    respond = endpoint.respond
+    endpoint.respond = lambda body, prompt: (
+        respond(body, prompt) if deepseek.count_tokens(prompt) < tokens else Failure(400, message)
+    )
+
+
+@pytest.mark.parametrize("words", ["many words ", "很多的字词，"], ids=["English", "Chinese"])
+async def test_a_message_far_beyond_an_unknown_window_does_not_wedge_the_session(start, endpoint, words):
+    limit_window(endpoint, 6_000, "prompt is too long")
+    driver = await start()
+    assert (await driver.say("start " + words * 40_000 + "end")).outcome == "done"
+    assert (await driver.say("go on")).outcome == "done"
+    assert "recall it" in endpoint.last_prompt
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "This model's maximum context length is 16000 tokens. However, you requested 17000 tokens",
+        "request (17000 tokens) exceeds the available context size (16000 tokens), try increasing it",
+    ],
+    ids=["DeepSeek", "llama.cpp"],
+)
+async def test_the_window_that_an_overflow_names_is_kept_to(start, endpoint, workspace, message):
+    limit_window(endpoint, 16_000, message)
+    driver = await start()
+    await long_session(driver, endpoint, workspace, 5)
+    assert driver.notices.count("context_window = 16000") == 1
+    assert [event.hand_off for event in driver.seen(Compacted)][:3] == ["", NOTE, NOTE]
+
+
+async def test_a_digest_shrinks_with_the_window(start, endpoint, workspace):
+    driver = await start()
+    await driver.say("start " + "many words " * 9_000 + "end")
+    await driver.say("second")
+    driver.engine.compact()
+    await driver.finish()
+    configure(endpoint, window=16_000)
+    await (await start(resume="")).say("third")
+    assert deepseek.count_tokens(endpoint.last_prompt) < 16_000
+    assert all(words in endpoint.last_prompt for words in ("start many words", "second", "third"))
+
+
+@pytest.mark.parametrize(
+    "line", ["value = compute(first, second)", "合计等于各项之和再减去折扣与退款"], ids=["code", "Chinese"]
+)
+async def test_a_result_is_never_too_large_to_outlive_a_compaction(start, endpoint, workspace, line):
+    configure(endpoint, "[agent]\ncontext_soft_limit_tokens = 9000")
+    (workspace / "big.txt").write_text("first line\n" + f"{line}\n" * 1_500)
+    endpoint.script(call("read_file", path="big.txt"))
+    driver = await start()
+    await driver.say("read it")
+    assert "first line" in endpoint.last_prompt
+    assert not driver.seen(Compacted)
+
+
+async def test_a_window_with_no_room_to_work_in_is_refused(start, endpoint, workspace):
+    configure(endpoint, window=8_192)
+    (workspace / "AGENTS.md").write_text("".join(f"Rule {number}: be very careful.\n" for number in range(600)))
+    read_files(endpoint, workspace, range(3))
+    driver = await start()
+    assert "instruction files" in (await driver.say("go")).error
+    assert not driver.seen(Compacted)
+
+
+async def test_a_provider_that_is_down_costs_no_context(start, endpoint, workspace):
+    await long_session(await start(), endpoint, workspace, 2)
+    configure(endpoint, window=16_000)
+    endpoint.respond = lambda body, prompt: Failure(402, "Insufficient Balance")
+    driver = await start(resume="")
+    assert "Top it up" in (await driver.say("go on")).error
+    driver.engine.compact()
+    await driver.finish()
+    assert "Top it up" in driver.notices
+    assert not driver.seen(Compacted)
+
+
+async def test_an_old_hand_off_note_is_not_passed_off_as_new(start, endpoint, workspace):
+    driver = await start()
+    await long_session(driver, endpoint, workspace, 1)
+    driver.engine.compact()
+    await driver.finish()
+    limit_window(endpoint, 12_000, "prompt is too long")
+    await long_session(driver, endpoint, workspace, 2)
+    assert NOTE in endpoint.last_prompt
+    assert "just before the compaction" not in endpoint.last_prompt
+
+
+async def test_answers_reasons_and_an_approved_plan_outlive_compaction(start, endpoint, workspace):
+    planner = endpoint.settings(name="big", model="deepseek-v4-pro")
+    configure(endpoint, planner + '[agent]\nplanner_model = "big"')
+    endpoint.script("1. Round the last share.", call("ask", question="Which?"), call("bash", command="touch a"))
+    driver = await start(mode="plan")
+    driver.decision = Decision("no", "never touch a")
+    driver.engine.send("fix it")
+    (await driver.until(PlanProposed)).answer.set_result(True)
+    (await driver.until(QuestionAsked)).answer.set_result("banker's rounding")
+    await driver.finish()
+    for kept in (["1. Round the last share.", "banker's rounding", "never touch a"], ["banker's", "never touch a"]):
+        await long_session(driver, endpoint, workspace, 1)
+        driver.engine.compact()
+        await driver.finish()
+        await driver.say("go on")
+        assert [words for words in kept if words not in endpoint.last_prompt] == []
+
+
+@pytest.mark.parametrize("restarts", [False, True], ids=["warm", "after a change of effort"])
+async def test_a_compaction_costs_about_what_was_quoted(start, endpoint, workspace, restarts):
+    driver = await start()
+    await long_session(driver, endpoint, workspace, 2)
+    driver = await start(resume="", effort="max") if restarts else driver
+    quoted, before = driver.engine.quote_compaction().amount, driver.engine.ledger.session.spends[0].total
+    driver.engine.compact()
+    await driver.finish()
+    await driver.say("go on")
+    unwritten_note = compaction.HAND_OFF_TOKENS * driver.engine.rates.output / 10**6
+    spent = driver.engine.ledger.session.spends[0].total - before + unwritten_note
+    assert 0.6 < quoted / spent < 1.7
+
+
+@pytest.mark.parametrize("separator", ["\n", " "], ids=["many lines", "one line"])
+async def test_recall_reaches_the_middle_of_a_long_result_in_a_small_window(start, endpoint, workspace, separator):
+    configure(endpoint, window=16_000)
+    (workspace / "log.txt").write_text(separator.join(f"item_{number}_ok" for number in range(3_000)))
+
+    def recall_it(body, prompt):
+        return call("recall", ref=int(re.search(r"recall ref (\d+)", prompt)[1]), query="item_1500_ok")
+
+    endpoint.script(call("bash", command="cat log.txt"), recall_it)
+    await (await start(mode="allow")).say("go")
+    assert "item_1499_ok" in endpoint.last_prompt
+    assert "item_1600_ok" in endpoint.last_prompt

@@ -120,6 +120,8 @@ async def test_a_broken_stream_may_be_retried(body, reason):
         (400, '[{"error":{"message":"in an array"}}]', base.RejectedError, "HTTP 400: in an array"),
         (400, '{"error":{"message":"request exceeds the available context size"}}', base.ContextOverflowError, "fit"),
         (429, '{"error":{"message":"x","code":"insufficient_quota"}}', base.ProviderError, "no balance"),
+        (500, '{"error":{"message":"context size has been exceeded"}}', base.ContextOverflowError, "fit"),
+        (429, '{"error":{"message":"too many tokens a minute"}}', base.TransientError, "429"),
         (421, "", base.ModerationError, "content filter"),
         (200, "<html>", base.ProviderError, "not a stream"),
     ],
