@@ -1,20 +1,13 @@
 """Times the real program on a real pty against the loopback endpoint. Linux only.
 
-python tests/bench/screen.py [MESSAGES ...]
+scripts/bench screen [MESSAGES ...]
 """
 
-import fcntl
-import itertools
 import os
-import pty
 import random
-import re
-import select
 import statistics
-import subprocess
 import sys
 import tempfile
-import termios
 import time
 from contextlib import closing
 from pathlib import Path
@@ -22,12 +15,11 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-sys.path.insert(0, str(Path(__file__).parents[1]))
-
 from reasonix_tui.app.engine.entries import Billed, Ended, Replied, Said
 from reasonix_tui.app.engine.log import read_log
 from support.endpoint import Endpoint, Reply
-from support.harness import PROGRAM, configure, run_program
+from support.harness import configure, run_program
+from support.terminal import Terminal
 
 CHUNKS_A_SECOND = 100
 STREAM_SECONDS = 8
@@ -61,97 +53,6 @@ def answer():
 
 def prose(size):
     return "".join(answer() for _ in range(size // len(answer()) + 1))
-
-
-class Terminal:
-    """The program, running on a pty of 120 by 40."""
-
-    def __init__(self, workspace, *arguments):
-        self._master, slave = pty.openpty()
-        self._seen = b""
-        # Each key is a character that is nowhere else on the screen, so its first appearance is its paint.
-        self._keys = map(chr, itertools.count(ord("一")))
-        termios.tcsetwinsize(self._master, (40, 120))
-        self.started = time.perf_counter()
-        self._process = subprocess.Popen(
-            [PROGRAM, *arguments],
-            cwd=workspace,
-            env=os.environ | {"TERM": "xterm-256color", "COLORTERM": "truecolor"},
-            stdin=slave,
-            stdout=slave,
-            stderr=slave,
-            start_new_session=True,
-            preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY, 0),
-        )
-        os.close(slave)
-
-    def close(self):
-        self._process.kill()
-        self._process.wait()
-        os.close(self._master)
-
-    def send(self, text):
-        os.write(self._master, text.encode())
-
-    def forget(self):
-        self._seen = b""
-
-    def shows(self, text):
-        return text.encode() in self._seen
-
-    def read(self, seconds):
-        ready = select.select([self._master], [], [], max(0, seconds))[0]
-        if ready:
-            self._seen = self._seen[-200_000:] + os.read(self._master, 1 << 16)
-        return bool(ready)
-
-    def read_for(self, seconds):
-        end = time.perf_counter() + seconds
-        while (left := end - time.perf_counter()) > 0:
-            self.read(left)
-
-    def until(self, text):
-        deadline = time.perf_counter() + 60
-        while not self.shows(text):
-            if not self.read(deadline - time.perf_counter()):
-                last = re.sub(r"\x1b\[[\d;?]*\w", "", self._seen.decode(errors="replace"))[-3000:]
-                raise TimeoutError(f"{text!r} never appeared after:\n{last}")
-
-    def until_quiet(self):
-        """Returns when the last output came."""
-        last = time.perf_counter()
-        while self.read(0.5):
-            last = time.perf_counter()
-        return last
-
-    def key_ms(self, before=""):
-        key, started = next(self._keys), time.perf_counter()
-        self.send(before + key)
-        self.until(key)
-        return (time.perf_counter() - started) * 1000
-
-    def usable_ms(self, text):
-        """From launch until `text` is drawn and a key has been echoed."""
-        self.until(text)
-        self.key_ms()
-        return (time.perf_counter() - self.started) * 1000
-
-    def resize_ms(self, columns, rows):
-        started = time.perf_counter()
-        termios.tcsetwinsize(self._master, (rows, columns))
-        return (self.until_quiet() - started) * 1000
-
-    def cpu_seconds(self):
-        fields = Path(f"/proc/{self._process.pid}/stat").read_text().rpartition(")")[2].split()
-        return (int(fields[11]) + int(fields[12])) / os.sysconf("SC_CLK_TCK")
-
-    def cpu_percent(self, seconds):
-        before = self.cpu_seconds()
-        self.read_for(seconds)
-        return (self.cpu_seconds() - before) / seconds * 100
-
-    def peak_megabytes(self):
-        return int(re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{self._process.pid}/status").read_text())[1]) / 1024
 
 
 def store_session(endpoint, home, workspace, messages):
