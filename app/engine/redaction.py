@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from typing import Any, cast
 
+from ..providers.wire import well_formed
+
 PLACEHOLDER = "[key removed]"
 
 
@@ -17,8 +19,7 @@ class Redactor:
     def clean(self, text: str) -> str:
         for key in self._keys:
             text = text.replace(key, PLACEHOLDER)
-        # The round trip joins surrogate pairs and replaces lone halves.
-        return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return well_formed(text)
 
     def clean_all(self, value: Any) -> Any:
         """Clean every string in a structure of built-in types."""

@@ -10,6 +10,7 @@ import msgspec
 from .base import Call, Listener, ProviderError, Reply, TransientError, Usage
 from .chunks import CallDelta, Chunk, Delta, FunctionDelta, ReportedUsage, Timings, read_usage
 from .failures import failure_in_stream
+from .wire import well_formed
 
 # These arrive under HTTP 200.
 FAILED_FINISHES = {"insufficient_system_resource", "aborted", "repetition_truncation", "error"}
@@ -70,7 +71,7 @@ class Assembly:
             raise TransientError(f"the provider gave up on the reply ({self._finish})")
         if self._finish == "content_filter":
             raise ProviderError("The provider's content filter stopped the reply. Reword the request.")
-        text, truncated = "".join(self._text), self._finish == "length"
+        text, truncated = _joined(self._text), self._finish == "length"
         if not self._calls and not text.strip():
             if truncated:
                 raise ProviderError(
@@ -80,7 +81,7 @@ class Assembly:
             raise TransientError("the reply was empty")
         if not self._calls and "DSML" in text and re.search(LEAKED_CALL, text):
             raise TransientError("the model wrote a tool call as text")
-        reasoning = "".join(self._reasoning)
+        reasoning = _joined(self._reasoning)
         return Reply(text, reasoning, self._whole_calls(), truncated, self._reasoning_field, tuple(self._details))
 
     def _add_delta(self, delta: Delta) -> None:
@@ -114,5 +115,9 @@ class Assembly:
         calls: dict[str, Call] = {}
         for call in self._calls:
             unique = call.id if call.id and call.id not in calls else f"call_{os.urandom(8).hex()}"
-            calls[unique] = Call(unique, call.name or "unnamed", "".join(call.fragments), call.extra_content)
+            calls[unique] = Call(unique, call.name or "unnamed", _joined(call.fragments), call.extra_content)
         return tuple(calls.values())
+
+
+def _joined(fragments: list[str]) -> str:
+    return well_formed("".join(fragments))

@@ -3,10 +3,16 @@
 from collections.abc import Sequence
 from typing import Any
 
-from msgspec.json import encode
+from msgspec import DecodeError, Raw
+from msgspec.json import decode, encode
 
 from ..config.model import Dialect
 from .base import Call, Reply, Request
+
+
+def well_formed(text: str) -> str:
+    """Join surrogate pairs and replace lone halves, which no provider accepts."""
+    return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def system_message(text: str) -> bytes:
@@ -36,7 +42,17 @@ def assistant_message(reply: Reply, dialect: Dialect, *, same_provider: bool) ->
 
 def _call(call: Call, same_provider: bool) -> dict[str, Any]:
     extra = {"extra_content": call.extra_content} if same_provider and call.extra_content else {}
-    return {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": call.arguments}, **extra}
+    function = {"name": call.name, "arguments": _as_object(call.arguments)}
+    return {"id": call.id, "type": "function", "function": function, **extra}
+
+
+def _as_object(arguments: str) -> str:
+    """Servers that parse past calls fail on a malformed one. DeepSeek itself renders one as it is wrapped here."""
+    try:
+        decode(arguments, type=dict[str, Raw])
+    except (DecodeError, RecursionError):
+        return encode({"arguments": arguments}).decode() if arguments.strip() else "{}"
+    return arguments
 
 
 def request_body(request: Request) -> bytes:

@@ -33,7 +33,7 @@ def parse_call(name: str, arguments: str) -> Tool:
         given = msgspec.json.decode(arguments.strip() or "{}", type=dict[str, Any])
         # Models write null for an argument that they mean to leave out, and "5" for 5.
         return msgspec.convert({k: v for k, v in given.items() if v is not None}, TOOLS[name], strict=False)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, RecursionError) as error:
         fields = msgspec.structs.fields(TOOLS[name])
         expected = ", ".join(field.encode_name + ("" if field.required else "?") for field in fields)
         raise ExplainedError(f"Not run: {error}. Send one JSON object with {expected}.") from None

@@ -203,3 +203,9 @@ async def test_a_stored_session_replays_as_it_was_heard(start, endpoint):
     for kind in (PersonSaid, ReasoningStreamed, CallStarted, CallEnded, TodosChanged):
         assert [event for event in replayed if isinstance(event, kind)] == live.seen(kind) != []
     assert replayed[-1].totals.charges == live.seen(TurnEnded)[0].totals.charges
+
+
+async def test_arguments_nested_without_end_fail_only_their_call(start, endpoint):
+    endpoint.script(Reply(calls=[("ls", '{"path": ' + "[" * 20_000)]))
+    assert (await (await start()).say("go")).outcome == "done"
+    assert results(endpoint)[0].startswith("Not run")

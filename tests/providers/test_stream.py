@@ -130,3 +130,9 @@ async def test_each_providers_errors_are_understood(status, body, kind, words):
     with pytest.raises(kind, match=words) as caught:
         await complete(body.encode(), status=status, content_type="text/html")
     assert caught.type is kind
+
+
+async def test_a_character_split_between_two_chunks_is_joined():
+    halves = [fragment(0, '{"path": "\ud83d', id="a", name="ls"), fragment(0, '\ude00 \ud83d"}')]
+    reply, _ = await complete(stream(*map(json.dumps, halves), STOP))
+    assert reply.calls[0].arguments == '{"path": "😀 \ufffd"}'

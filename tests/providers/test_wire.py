@@ -33,3 +33,17 @@ def test_a_providers_own_fields_go_back_to_it_alone():
     assert same["tool_calls"][0]["extra_content"] == {"google": 1}
     assert set(other) == {"role", "content", "tool_calls"}
     assert "extra_content" not in other["tool_calls"][0]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "sent"),
+    [
+        ('{ "b": 1.50, "a": 2}', '{ "b": 1.50, "a": 2}'),
+        ("", "{}"),
+        ('{"path": "a', '{"arguments":"{\\"path\\": \\"a"}'),
+    ],
+    ids=["whole", "empty", "cut short"],
+)
+def test_arguments_go_back_as_a_json_object_since_many_servers_parse_them(arguments, sent):
+    message = assistant_message(Reply(calls=(Call("a", "ls", arguments),)), Dialect(), same_provider=True)
+    assert json.loads(message)["tool_calls"][0]["function"]["arguments"] == sent
