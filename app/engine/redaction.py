@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from typing import Any, cast
 
+from ..providers.base import KEY_PLACEHOLDER
 from ..providers.wire import well_formed
-
-PLACEHOLDER = "[key removed]"
 
 
 class Redactor:
@@ -18,7 +17,7 @@ class Redactor:
 
     def clean(self, text: str) -> str:
         for key in self._keys:
-            text = text.replace(key, PLACEHOLDER)
+            text = text.replace(key, KEY_PLACEHOLDER)
         return well_formed(text)
 
     def clean_all(self, value: Any) -> Any:

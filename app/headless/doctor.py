@@ -16,6 +16,7 @@ from ..memory.commands import load_commands
 from ..memory.load import load_memory
 from ..memory.skills import load_skills
 from ..providers.chat import check_key
+from ..providers.failures import shown_address
 from ..safety.boundary import Boundary
 from ..safety.sandbox import choose_sandbox
 from .terminal import say
@@ -72,7 +73,7 @@ async def _endpoint(settings: Settings, model_name: str | None) -> AsyncIterator
         yield "ok", subject, f"found in {model.key_variable}" if key else "none is needed"
         subject = "endpoint"
         await check_key(model, key)
-        yield "ok", subject, f"{model.models_url} answers"
+        yield "ok", subject, f"{shown_address(model.models_url)} answers"
     except ExplainedError as error:
         yield "FAIL", subject, str(error)
 

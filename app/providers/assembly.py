@@ -35,7 +35,7 @@ class Assembly:
         self._details: list[Any] = []
         self._calls: list[_OpenCall] = []
         self._finish: str | None = None
-        self._done = False
+        self.is_done = False
         self._reported: ReportedUsage | None = None
         self._timings: Timings | None = None
 
@@ -46,7 +46,7 @@ class Assembly:
     def add(self, data: str) -> None:
         """Take the data of one server-sent event."""
         if data.strip() in ("", "[DONE]"):
-            self._done |= "[DONE]" in data
+            self.is_done |= "[DONE]" in data
             return
         try:
             # Unlike msgspec, `json` accepts half a surrogate pair, whose other half may be in the next chunk.
@@ -65,7 +65,7 @@ class Assembly:
 
     def reply(self) -> Reply:
         """Return the finished reply, or raise if it is not one that a history can hold."""
-        if self._finish is None and not self._done:
+        if self._finish is None and not self.is_done:
             raise TransientError("the stream ended before the reply did")
         if self._finish in FAILED_FINISHES:
             raise TransientError(f"the provider gave up on the reply ({self._finish})")

@@ -9,6 +9,7 @@ from msgspec import Struct
 from ..config.model import Model
 from ..errors import ExplainedError
 
+KEY_PLACEHOLDER = "[key removed]"
 Channel = Literal["reasoning", "text", "arguments"]
 Listener = Callable[[Channel, str], None]
 

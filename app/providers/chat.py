@@ -1,7 +1,6 @@
 """Streaming chat completions over httpx."""
 
 import asyncio
-from urllib.parse import urlsplit
 
 import httpx
 from httpx_sse import EventSource
@@ -9,8 +8,8 @@ from httpx_sse import EventSource
 from ..config.keys import find_key
 from ..config.model import Model
 from .assembly import Assembly
-from .base import Listener, ProviderError, Reply, Request, TransientError, Usage
-from .failures import failure_for_status
+from .base import KEY_PLACEHOLDER, Listener, ProviderError, Reply, Request, TransientError, Usage
+from .failures import failure_for_status, shown_address
 from .wire import request_body
 
 # A queued DeepSeek request sends keep-alive comments, so silence this long means a dead stream.
@@ -38,27 +37,29 @@ class ChatProvider:
             await client.aclose()
 
     async def _stream(self, request: Request, assembly: Assembly) -> None:
-        model = request.model
-        headers = {"Content-Type": "application/json", **_authorization(model, find_key(model.key_variable))}
+        model, key = request.model, find_key(request.model.key_variable)
+        headers = {"Content-Type": "application/json", **_authorization(model, key)}
         if model.url not in self._clients:
             self._clients[model.url] = _client(model.url)
-        client = self._clients[model.url]
+        client, address = self._clients[model.url], shown_address(model.url)
         try:
             async with client.stream("POST", model.url, content=request_body(request), headers=headers) as response:
                 self._reached.add(model.url)
-                await _raise_for_status(response, model)
+                await _raise_for_status(response, model, key)
                 if "text/event-stream" not in (kind := response.headers.get("Content-Type", "")):
-                    raise ProviderError(f"{model.url} answered with {kind!r}, not a stream. Check its base_url.")
+                    raise ProviderError(f"{address} answered with {kind!r}, not a stream. Check its base_url.")
                 async for event in EventSource(response).aiter_sse():
                     assembly.add(event.data)
         except (httpx.ConnectError, httpx.ConnectTimeout, httpx.ProxyError) as error:
             # An endpoint that has never answered is more likely misnamed than briefly away.
             if model.url in self._reached:
-                raise TransientError(f"cannot reach {model.url}") from None
+                raise TransientError(f"cannot reach {address}") from None
             raise _unreachable(model.url, error) from None
-        except httpx.TimeoutException:
-            raise TransientError(f"the stream was silent for {SILENCE_SECONDS} s") from None
-        except httpx.HTTPError as error:
+        except (httpx.HTTPError, OSError) as error:  # httpx lets some TLS failures through as they are
+            if assembly.is_done:
+                return
+            if isinstance(error, httpx.TimeoutException):
+                raise TransientError(f"the stream was silent for {SILENCE_SECONDS} s") from None
             raise TransientError(f"the connection dropped ({type(error).__name__})") from None
 
 
@@ -66,18 +67,30 @@ async def check_key(model: Model, key: str | None) -> None:
     """Ask for the endpoint's list of models, which costs nothing. Raise `ProviderError` if that fails."""
     try:
         async with asyncio.timeout(CONNECT_SECONDS), _client(model.models_url) as client:
-            await _raise_for_status(await client.get(model.models_url, headers=_authorization(model, key)), model)
-    except (httpx.HTTPError, httpx.InvalidURL, TimeoutError) as error:
+            await _raise_for_status(await client.get(model.models_url, headers=_authorization(model, key)), model, key)
+    except (httpx.HTTPError, OSError) as error:
         raise _unreachable(model.models_url, error) from None
 
 
 def _client(url: str) -> httpx.AsyncClient:
-    parts = urlsplit(url)
-    return httpx.AsyncClient(
-        verify=parts.scheme == "https",  # plain HTTP has no use for the certificate store, which is slow to load
-        trust_env=parts.hostname not in LOOPBACK,  # a proxy cannot reach this machine's own servers
-        timeout=httpx.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS),
-    )
+    try:
+        parts = httpx.URL(url)
+    except httpx.InvalidURL as error:
+        raise _unreachable(url, error) from None
+    if (parts.port or 0) not in range(2**16):
+        raise _unreachable(url, "no port has that number")
+    try:
+        return httpx.AsyncClient(
+            verify=parts.scheme == "https",  # plain HTTP has no use for the certificate store, which is slow to load
+            trust_env=parts.host not in LOOPBACK,  # a proxy cannot reach this machine's own servers
+            timeout=httpx.Timeout(SILENCE_SECONDS, connect=CONNECT_SECONDS),
+        )
+    except OSError as error:
+        raise ProviderError(f"Cannot load the certificates ({error}). Check SSL_CERT_FILE and SSL_CERT_DIR.") from None
+    except (ValueError, ImportError, httpx.InvalidURL):
+        raise ProviderError(
+            "ALL_PROXY, HTTPS_PROXY, HTTP_PROXY or NO_PROXY cannot be used as it is set. Name an http:// proxy."
+        ) from None
 
 
 def _authorization(model: Model, key: str | None) -> dict[str, str]:
@@ -88,12 +101,17 @@ def _authorization(model: Model, key: str | None) -> dict[str, str]:
     return {"Authorization": f"Bearer {key}"} if key else {}
 
 
-async def _raise_for_status(response: httpx.Response, model: Model) -> None:
+async def _raise_for_status(response: httpx.Response, model: Model, key: str | None) -> None:
     if not response.is_success:
         await response.aread()
-        raise failure_for_status(response.status_code, response.text, response.headers.get("Retry-After", ""), model)
+        body = (
+            response.text.replace(key, KEY_PLACEHOLDER) if key else response.text
+        )  # some servers quote the key that they refuse
+        raise failure_for_status(response.status_code, body, response.headers.get("Retry-After", ""), model)
 
 
-def _unreachable(url: str, error: Exception) -> ProviderError:
+def _unreachable(url: str, error: Exception | str) -> ProviderError:
     cause = str(error) or "no answer"
-    return ProviderError(f"Cannot reach {url} ({cause}). Check the network, the base_url, and that the server runs.")
+    return ProviderError(
+        f"Cannot reach {shown_address(url)} ({cause}). Check the network, the base_url, and that the server runs."
+    )

@@ -64,7 +64,7 @@ class Chunk(Struct):
 
 def read_usage(reported: ReportedUsage | None, timings: Timings | None) -> Usage | None:
     if reported is None or not reported.prompt_tokens:
-        if timings is None or timings.cache_n is None:
+        if timings is None or timings.cache_n is None or not timings.cache_n + timings.prompt_n:
             return None
         return Usage(timings.cache_n + timings.prompt_n, timings.predicted_n, timings.cache_n)
     counts = (

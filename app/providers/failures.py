@@ -31,7 +31,7 @@ def failure_for_status(status: int, body: str, retry_after: str, model: Model) -
         return ProviderError(f"{model.provider} refused {source} ({quoted}). Give a new key with `reasonix-tui setup`.")
     if status in (400, 422):
         return RejectedError(f"{model.provider} refused the request ({quoted}).")
-    return ProviderError(f"{model.url} answered {quoted}. Check the provider's base_url and model.")
+    return ProviderError(f"{shown_address(model.url)} answered {quoted}. Check the provider's base_url and model.")
 
 
 def failure_in_stream(data: str) -> ProviderError:
@@ -39,6 +39,11 @@ def failure_in_stream(data: str) -> ProviderError:
     if re.search(OVERFLOW, said, re.IGNORECASE):
         return _overflow(said)
     return TransientError(f"the stream reported an error ({said})")
+
+
+def shown_address(url: str) -> str:
+    """Without a password or a query, either of which may be a secret."""
+    return re.sub(r"(?<=//)[^/]*@|\?.*", "", url)
 
 
 def _overflow(said: str) -> ContextOverflowError:

@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from reasonix_tui.app.config.model import Model
 from reasonix_tui.app.providers import base
 from reasonix_tui.app.providers.base import Call, Request, Usage
-from reasonix_tui.app.providers.chat import ChatProvider
+from reasonix_tui.app.providers.chat import ChatProvider, check_key
 
 STOP = {"choices": [{"delta": {}, "finish_reason": "stop"}]}
 COUNTS = {"prompt_tokens": 100, "completion_tokens": 7}
@@ -26,14 +26,14 @@ def stream(*chunks, line_end="\n"):
     return "".join(event + line_end * 2 for event in [": keep-alive", *events]).encode()
 
 
-async def complete(body, cuts=(), status=200, content_type="text/event-stream"):
+async def complete(body, cuts=(), status=200, content_type="text/event-stream", ends=True, key_variable=""):
     async def answer(reader, writer):
         await reader.readuntil(b'"messages":[]}')
         writer.write(
             f"HTTP/1.1 {status} X\r\nContent-Type: {content_type}\r\nTransfer-Encoding: chunked\r\n\r\n".encode()
         )
         edges = sorted({0, *cuts, len(body)})
-        for piece in [*(body[start:end] for start, end in zip(edges, edges[1:], strict=False)), b""]:  # noqa: RUF007
+        for piece in [*(body[start:end] for start, end in zip(edges, edges[1:], strict=False)), *[b""] * ends]:  # noqa: RUF007
             writer.write(b"%x\r\n%b\r\n" % (len(piece), piece))
         writer.close()
 
@@ -41,7 +41,7 @@ async def complete(body, cuts=(), status=200, content_type="text/event-stream"):
     async with await asyncio.start_server(answer, "127.0.0.1", 0) as server:
         url = f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}"
         try:
-            return await provider.complete(Request(Model("p", "m", url, url), b"[]", ()), lambda *_: None)
+            return await provider.complete(Request(Model("p", "m", url, url, key_variable), b"[]", ()), lambda *_: None)
         finally:
             await provider.close()
 
@@ -80,8 +80,9 @@ def test_any_split_of_the_bytes_gives_the_same_reply(cuts):
         ({"usage": {**COUNTS, "prompt_tokens_details": None}}, Usage(100, 7, None)),
         ({"usage": {**COUNTS, "cost": 0.0001234}}, Usage(100, 7, None, Decimal("0.0001234"))),
         ({}, None),
+        ({"timings": {"cache_n": 0}}, None),
     ],
-    ids=["OpenAI", "Kimi", "llama.cpp", "LM Studio", "OpenRouter", "none"],
+    ids=["OpenAI", "Kimi", "llama.cpp", "LM Studio", "OpenRouter", "none", "no counts"],
 )
 async def test_usage_is_read_wherever_a_server_puts_it(last, expected):
     assert (await complete(stream(delta(content="Hi"), STOP, last)))[1] == expected
@@ -136,3 +137,34 @@ async def test_a_character_split_between_two_chunks_is_joined():
     halves = [fragment(0, '{"path": "\ud83d', id="a", name="ls"), fragment(0, '\ude00 \ud83d"}')]
     reply, _ = await complete(stream(*map(json.dumps, halves), STOP))
     assert reply.calls[0].arguments == '{"path": "😀 \ufffd"}'
+
+
+async def test_a_whole_reply_is_kept_when_the_connection_then_drops():
+    reply, _ = await complete(stream(delta(content="Hi"), STOP, "[DONE]"), ends=False)
+    assert reply.text == "Hi"
+
+
+async def test_an_error_that_quotes_the_key_does_not_pass_it_on(monkeypatch):
+    monkeypatch.setenv("SOME_KEY", key := "sk-0123456789abcdef")
+    with pytest.raises(base.ProviderError) as caught:
+        await complete(f"{'x' * 485} {key}".encode(), status=401, key_variable="SOME_KEY")
+    assert key[:10] not in str(caught.value)
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1:port", "127.0.0.1:99999", "[::1", "me:secret@127.0.0.1:1/?key=secret"])
+async def test_an_odd_address_is_explained_without_its_secrets(host):
+    model = Model("p", "m", f"http://{host}", f"http://{host}")
+    provider = ChatProvider()
+    for attempt in (provider.complete(Request(model, b"[]", ()), print), check_key(model, None)):
+        with pytest.raises(base.ProviderError, match="base_url") as caught:
+            await attempt
+        assert caught.type is base.ProviderError
+        assert "secret" not in str(caught.value)
+    await provider.close()
+
+
+@pytest.mark.parametrize(("variable", "value"), [("ALL_PROXY", "socks://127.0.0.1:1"), ("SSL_CERT_FILE", "/missing")])
+async def test_an_unusable_proxy_or_certificate_setting_is_named(monkeypatch, variable, value):
+    monkeypatch.setenv(variable, value)
+    with pytest.raises(base.ProviderError, match=variable):
+        await check_key(Model("p", "m", "", "https://127.0.0.2:1/models"), None)
