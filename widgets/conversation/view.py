@@ -22,7 +22,7 @@ from .viewport import Place, Viewport
 
 _FRAME_SECONDS = 1 / 15, 1 / 4
 # Text that is slow to lay out gets fewer frames, which leaves time for the keyboard.
-_LAYOUT_SHARE = 0.08
+_LAYOUT_SHARE = 0.05
 _WELCOME = Text.assemble(
     ("What shall we work on?\n\n", "strong"),
     ("Type a request below and press Enter.\n\n", "muted"),
