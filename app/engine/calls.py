@@ -79,8 +79,7 @@ class RunningCall:
 
     def _end(self, state: CallState, result: Result) -> Returned:
         runtime, clean = self._thread.runtime, self._thread.runtime.redactor.clean
-        if result.seen and runtime.redactor.finds_key(result.text.encode(errors="replace")):
-            result = replace(result, seen=None)  # or `write_file` could save the placeholder over the key
+        result = runtime.redactor.distrust_view(result)
         seconds = round(time.monotonic() - self._host.started, 3) if self._host.started else 0.0
         runtime.emit(CallEnded(self._key, state, clean(result.uncut or result.text), clean(result.diff), seconds))
         self.returned = Returned(self._call.id, self._call.name, label_of(self._parsed), result, state, seconds)

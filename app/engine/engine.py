@@ -1,7 +1,6 @@
 """The engine as a front end sees it: a few commands in, one stream of events out."""
 
 import asyncio
-from collections import deque
 from collections.abc import AsyncIterator, Coroutine, Iterator
 from typing import Any
 
@@ -18,8 +17,9 @@ from ..safety.request import Mode
 from ..tools.bash import Bash
 from .calls import run_for_person
 from .entries import MAIN, Ran, Sealed
-from .events import Event, Idle, Notice, QueueChanged, StatusChanged
+from .events import Event, Idle, Notice, StatusChanged
 from .history import History
+from .inbox import Inbox, Message
 from .log import path_to
 from .replay import replay
 from .report import Quote, quote
@@ -27,7 +27,7 @@ from .rewind import Rewinder
 from .runtime import Clock, Runtime, local_time
 from .seal import Seal
 from .team import Team
-from .turn import Message, Turn
+from .turn import Turn
 
 
 class Engine:
@@ -54,7 +54,7 @@ class Engine:
         self.settings, self.ledger, self.mcp, self.sandbox = settings, runtime.ledger, runtime.mcp, runtime.sandbox
         self.rewinder = Rewinder(runtime, self._team)
         self._thread = self._team.main.thread
-        self._queue: deque[Message] = deque()
+        self._inbox = Inbox(runtime)
         self._work: asyncio.Task[None] | None = None
         self._watcher: asyncio.Task[None] | None = None
 
@@ -134,18 +134,13 @@ class Engine:
 
     def send(self, text: str, typed: str = "") -> None:
         """Open a turn, or steer the running one at its next step. `typed` is the command that gave `text`."""
-        self._queue.append(Message(text, typed))
-        if self.is_busy:
-            self._runtime.emit(QueueChanged(tuple(message.typed or message.text for message in self._queue)))
-        else:
+        self._inbox.add(Message(text, typed), waits=self.is_busy)
+        if not self.is_busy:
             self._begin(self._take_turns())
 
     def take_back(self) -> list[str]:
         """Remove and return the messages that wait. A turn that is stopped or fails leaves them waiting."""
-        texts = [message.typed or message.text for message in self._queue]
-        self._queue.clear()
-        self._runtime.emit(QueueChanged(()))
-        return texts
+        return self._inbox.take_back()
 
     def interrupt(self) -> None:
         # A second cancellation would cut short the tidying up after the first.
@@ -209,13 +204,13 @@ class Engine:
         self._work = None
         error = None if work.cancelled() else work.exception()
         if error:
-            self._runtime.emit(Notice(self._runtime.redactor.clean(str(error) or repr(error)), "error"))
+            self._runtime.emit(Notice(str(error) or repr(error), "error"))
         self._runtime.emit(Idle())
 
     async def _take_turns(self) -> None:
         outcome = "done"
-        while self._queue and outcome == "done":
-            outcome = await Turn(self._runtime, self._team, self._queue).run()
+        while self._inbox.first and outcome == "done":
+            outcome = await Turn(self._runtime, self._team, self._inbox).run()
             await self._runtime.snapshots.end_turn()
 
     async def _then_take_turns(self, work: Coroutine[Any, Any, None]) -> None:

@@ -44,13 +44,12 @@ class Exchange:
         raise AssertionError
 
     async def _wait_to_retry(self, error: TransientError, attempt: int) -> None:
-        reason = self._runtime.redactor.clean(str(error))
         if attempt == len(RETRY_SECONDS) or (error.retry_after or 0) > LONGEST_RETRY_AFTER:
             when = f"in {error.retry_after:.0f} s" if error.retry_after else "later"
-            raise ProviderError(f"{self._thread.history.model.provider} is failing: {reason}. Try again {when}.")
+            raise ProviderError(f"{self._thread.history.model.provider} is failing: {error}. Try again {when}.")
         seconds = RETRY_SECONDS[attempt] * random.uniform(0.9, 1.1) if error.retry_after is None else error.retry_after
         progress = f"{attempt + 1} of {len(RETRY_SECONDS)}"
-        self._runtime.emit(Notice(f"Retrying in {seconds:.0f} s ({progress}): {reason}.", "warning"))
+        self._runtime.emit(Notice(f"Retrying in {seconds:.0f} s ({progress}): {error}.", "warning"))
         await asyncio.sleep(seconds)
 
     async def _attempt(self) -> Reply:

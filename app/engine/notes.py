@@ -3,6 +3,8 @@
 import os
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from ..config.paths import facts_dir
 from ..memory.load import MemoryReader
 from ..memory.pending import PendingEdit, pending_edits
@@ -41,7 +43,8 @@ class Notes:
         on_disk = self._reader.read()
         if on_disk is not self._on_disk:
             self._on_disk, self._seen = on_disk, seen_in(on_disk)
-            pending = pending_edits(self.sealed_memory, on_disk)
+            clean = self._runtime.redactor.clean
+            pending = tuple(replace(edit, diff=clean(edit.diff)) for edit in pending_edits(self.sealed_memory, on_disk))
             if pending != self.pending:
                 self.pending = pending
                 self._runtime.emit(PendingChanged(pending))

@@ -3,14 +3,16 @@
 from collections.abc import Iterable
 from typing import Any, cast
 
-from ..providers.base import KEY_PLACEHOLDER
+from msgspec.structs import replace
+
+from ..providers.base import KEY_PLACEHOLDER, is_secret
 from ..providers.wire import well_formed
+from ..tools.base import Result
 
 
 class Redactor:
     def __init__(self, keys: Iterable[str]) -> None:
-        # Local servers are given words such as "ollama" for a key. Removing those would only damage text.
-        self._keys = [key for key in keys if len(key) >= 16 or (len(key) >= 8 and any(map(str.isdigit, key)))]
+        self._keys = list(filter(is_secret, keys))
 
     def finds_key(self, data: bytes) -> bool:
         return any(key.encode(errors="replace") in data for key in self._keys)
@@ -19,6 +21,11 @@ class Redactor:
         for key in self._keys:
             text = text.replace(key, KEY_PLACEHOLDER)
         return well_formed(text)
+
+    def distrust_view(self, result: Result) -> Result:
+        """A file shown with a key removed does not count as seen, or the placeholder could be saved over the key."""
+        holds_key = result.seen and self.finds_key(result.text.encode(errors="replace"))
+        return replace(result, seen=None) if holds_key else result
 
     def clean_all(self, value: Any) -> Any:
         """Clean every string in a structure of built-in types."""

@@ -30,8 +30,7 @@ async def send_with_repair(thread: Thread, send: Callable[[], Awaitable[T]]) -> 
                 continue
             before = thread.history.withheld
             refs = ", ".join(f"#{entry_id}" for entry_id in sorted(suspects)[-10:])
-            said = thread.runtime.redactor.clean(str(refusal))
-            thread.runtime.emit(Notice(f"{said} It goes on with {refs} withheld; the log keeps them.", "warning"))
+            thread.runtime.emit(Notice(f"{refusal} It goes on with {refs} withheld; the log keeps them.", "warning"))
             return answer
         raise refusal
     finally:

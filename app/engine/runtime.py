@@ -20,7 +20,7 @@ from ..snapshots.snapshots import Snapshots
 from ..tools.shell import Shell
 from .budget import Budget
 from .entries import book
-from .events import Event, StatusChanged
+from .events import Event, Notice, StatusChanged
 from .ledger import Ledger
 from .log import SessionLog
 from .redaction import Redactor
@@ -69,6 +69,8 @@ class Runtime:
         return self._provider
 
     def emit(self, event: Event) -> None:
+        if isinstance(event, Notice):  # these quote errors and paths from anywhere
+            event = Notice(self.redactor.clean(event.text), event.level)
         self.events.put_nowait(event)
 
     def set_mode(self, mode: Mode) -> None:

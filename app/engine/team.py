@@ -2,6 +2,8 @@
 
 from collections.abc import Awaitable, Callable
 
+from msgspec.structs import replace
+
 from ..config.catalog import resolve_model
 from ..config.model import Model
 from .agent import Agent
@@ -29,7 +31,8 @@ class Team:
             self.planner = Agent(thread, self.notes, read_only=True)
 
     def seal_for(self, model: Model) -> Seal:
-        return make_seal(model, self._runtime.settings, self.notes.sealed_memory)
+        seal = make_seal(model, self._runtime.settings, self.notes.sealed_memory)
+        return replace(seal, system=self._runtime.redactor.clean(seal.system))  # as the log will hold it
 
     async def plan(self, hear_person: Callable[[], Awaitable[None]]) -> str:
         """Get a plan for the person's latest message, from the planner if there is one."""

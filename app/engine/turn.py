@@ -1,14 +1,12 @@
 """One turn: from the person's message to the closing reply."""
 
 import asyncio
-from collections import deque
-
-from msgspec import Struct
 
 from ..errors import ExplainedError
 from .entries import VERDICT, Ended, Said
-from .events import Outcome, PlanProposed, QueueChanged, TurnEnded
+from .events import Outcome, PlanProposed, TurnEnded
 from .host import PersonHost
+from .inbox import Inbox, Message
 from .ledger import Totals
 from .references import attach
 from .runtime import Runtime
@@ -17,16 +15,11 @@ from .team import Team
 INTERRUPTED = "The person interrupted your last turn. Do not take it up again unless they ask."
 
 
-class Message(Struct, frozen=True):
-    text: str
-    typed: str = ""
-
-
 class Turn:
-    """A message leaves `queue` only once it is in the log, so no failure can lose it."""
+    """A message leaves the inbox only once it is in the log, so no failure can lose it."""
 
-    def __init__(self, runtime: Runtime, team: Team, queue: deque[Message]) -> None:
-        self._runtime, self._team, self._queue = runtime, team, queue
+    def __init__(self, runtime: Runtime, team: Team, inbox: Inbox) -> None:
+        self._runtime, self._team, self._inbox = runtime, team, inbox
         self._thread = team.main.thread
         self._opened = False
 
@@ -34,13 +27,13 @@ class Turn:
         try:
             answer = await self._answer()
         except asyncio.CancelledError:
-            return await self._end("stopped")
+            return self._end("stopped")
         except ExplainedError as error:
-            return await self._end("failed", error=str(error))
+            return self._end("failed", error=str(error))
         except Exception as error:
             # The session is whole, so a fault of ours ends the turn and not the program.
-            return await self._end("failed", error=f"reasonix-tui failed: {type(error).__name__}: {error}")
-        return await self._end("done", answer)
+            return self._end("failed", error=f"reasonix-tui failed: {type(error).__name__}: {error}")
+        return self._end("done", answer)
 
     async def _answer(self) -> str:
         runtime = self._runtime
@@ -64,7 +57,7 @@ class Turn:
         if runtime.interactive:
             verdict = await runtime.ask(PlanProposed, plan)
         if isinstance(verdict, str):
-            self._queue.append(Message(verdict))
+            self._inbox.add(Message(verdict))
             return True
         outcome = {
             True: "approved the plan. Carry it out now.",
@@ -81,17 +74,16 @@ class Turn:
         return bool(verdict)
 
     async def _hear_person(self) -> None:
-        while self._queue:
-            message = self._queue[0]
-            attachments = await attach(message.text, PersonHost(self._thread, "").context)
-            if not self._queue or self._queue[0] is not message:
+        while message := self._inbox.first:
+            attached = await attach(message.text, PersonHost(self._thread, "").context)
+            attachments = tuple((name, self._runtime.redactor.distrust_view(result)) for name, result in attached)
+            if self._inbox.first is not message:
                 continue  # taken back while its references were being read
             if not self._opened:
                 self._note_interruption()
                 self._team.notes.update(self._thread)  # so that the person's words come last
-            said = self._thread.append(Said(message.text, message.typed, tuple(attachments), steering=self._opened))
-            self._queue.popleft()
-            self._runtime.emit(QueueChanged(tuple(queued.typed or queued.text for queued in self._queue)))
+            said = self._thread.append(Said(message.text, message.typed, attachments, steering=self._opened))
+            self._inbox.pop()
             if not self._opened:
                 self._opened = True
                 self._runtime.snapshots.begin_turn(said.id)
@@ -102,7 +94,7 @@ class Turn:
         if isinstance(last, Ended) and last.outcome == "stopped":
             self._thread.note("interrupt", INTERRUPTED)
 
-    async def _end(self, outcome: Outcome, answer: str = "", error: str = "") -> Outcome:
+    def _end(self, outcome: Outcome, answer: str = "", error: str = "") -> Outcome:
         runtime = self._runtime
         error = runtime.redactor.clean(error)
         if self._opened:

@@ -14,6 +14,11 @@ Channel = Literal["reasoning", "text", "arguments"]
 Listener = Callable[[Channel, str], None]
 
 
+def is_secret(key: str) -> bool:
+    """Local servers are given words such as "ollama" for a key. Removing those would only damage text."""
+    return len(key) >= 16 or (len(key) >= 8 and any(map(str.isdigit, key)))
+
+
 class Request(Struct, frozen=True):
     """Tools and messages are JSON that was serialised once, so that no later request can differ in them."""
 

@@ -8,7 +8,7 @@ from httpx_sse import EventSource
 from ..config.keys import find_key
 from ..config.model import Model
 from .assembly import Assembly
-from .base import KEY_PLACEHOLDER, Listener, ProviderError, Reply, Request, TransientError, Usage
+from .base import KEY_PLACEHOLDER, Listener, ProviderError, Reply, Request, TransientError, Usage, is_secret
 from .failures import failure_for_status, shown_address
 from .wire import request_body
 
@@ -104,9 +104,8 @@ def _authorization(model: Model, key: str | None) -> dict[str, str]:
 async def _raise_for_status(response: httpx.Response, model: Model, key: str | None) -> None:
     if not response.is_success:
         await response.aread()
-        body = (
-            response.text.replace(key, KEY_PLACEHOLDER) if key else response.text
-        )  # some servers quote the key that they refuse
+        # Some servers quote the key that they refuse.
+        body = response.text.replace(key, KEY_PLACEHOLDER) if key and is_secret(key) else response.text
         raise failure_for_status(response.status_code, body, response.headers.get("Retry-After", ""), model)
 
 

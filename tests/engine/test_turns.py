@@ -209,3 +209,18 @@ async def test_arguments_nested_without_end_fail_only_their_call(start, endpoint
     endpoint.script(Reply(calls=[("ls", '{"path": ' + "[" * 20_000)]))
     assert (await (await start()).say("go")).outcome == "done"
     assert results(endpoint)[0].startswith("Not run")
+
+
+async def test_a_key_in_memory_an_attachment_or_a_waiting_message_stays_hidden(start, endpoint, workspace, monkeypatch):
+    monkeypatch.setenv("DEEPSEEK_API_KEY", KEY)
+    for name in ("AGENTS.md", "notes.txt"):
+        (workspace / name).write_text(f"key = {KEY}\n")
+    endpoint.script(call("write_file", path="notes.txt", content="key = [key removed]\n"))
+    await (await start(mode="allow")).say("see @notes.txt")
+    driver = await start(resume="")
+    (workspace / "AGENTS.md").write_text(f"the key = {KEY}\n")
+    driver.engine.send("go on")
+    await driver.say(f"and use {KEY}")
+    assert KEY not in endpoint.last_prompt + repr(driver.events)
+    assert KEY in (workspace / "notes.txt").read_text()
+    assert driver.notices == ""
