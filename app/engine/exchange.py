@@ -3,7 +3,7 @@
 import asyncio
 import random
 import time
-from itertools import count
+from datetime import datetime
 
 from msgspec.structs import replace
 
@@ -15,7 +15,7 @@ from .events import Notice, ReasoningStreamed, ReplyEnded, TextStreamed, Working
 from .guard import Comparison
 from .ledger import Charge, lost_tokens
 from .thread import Thread
-from .transcript import estimate_tokens
+from .transcript import BYTES_PER_TOKEN, estimate_tokens
 
 # The first retry is at once: the usual cause is a kept-alive connection that the server had closed.
 RETRY_SECONDS = (0, 1, 2, 5, 10)
@@ -36,12 +36,13 @@ class Exchange:
         self.thought_seconds = 0.0
 
     async def reply(self) -> Reply:
-        for attempt in count():
+        attempt = 0
+        while True:
             try:
                 return await self._attempt()
             except TransientError as error:
                 await self._wait_to_retry(error, attempt)
-        raise AssertionError
+            attempt += 1
 
     async def _wait_to_retry(self, error: TransientError, attempt: int) -> None:
         if attempt == len(RETRY_SECONDS) or (error.retry_after or 0) > LONGEST_RETRY_AFTER:
@@ -62,6 +63,7 @@ class Exchange:
         self._watch = RunawayWatch(history.model.max_output_tokens)
         self._channel, self._streamed, self._thinking_since, self.thought_seconds = None, 0, 0.0, 0.0
         self._show(Working("waiting for the model"))
+        sent_at = runtime.clock()
         try:
             reply, usage = await runtime.provider.complete(request, self._listen)
         except (ProviderError, asyncio.CancelledError) as error:
@@ -69,10 +71,10 @@ class Exchange:
             if self._streamed:
                 self._show(ReplyEnded(self.thought_seconds, kept=False))
             if usage or self._streamed:
-                self._bill(usage, comparison)
+                self._bill(usage, comparison, sent_at)
             raise
         self._show(ReplyEnded(self.thought_seconds))
-        self._bill(usage, comparison)
+        self._bill(usage, comparison, sent_at)
         return reply
 
     def _check(self, request: Request) -> Comparison:
@@ -105,26 +107,27 @@ class Exchange:
         if self._is_shown:
             self._runtime.emit(event)
 
-    def _bill(self, reported: Usage | None, comparison: Comparison) -> None:
+    def _bill(self, reported: Usage | None, comparison: Comparison, sent_at: datetime) -> None:
         history = self._thread.history
-        sent_before = history.last_billed.charge.usage.prompt if history.last_billed else 0
-        usage = reported or self._estimate(sent_before if comparison.extends else 0)
-        lost = lost_tokens(usage, sent_before)
+        usage = reported or self._estimate(comparison)
+        lost = lost_tokens(usage, history.cached_tokens)
         charge = Charge(
-            at=self._runtime.clock(),
+            at=sent_at,
             model=history.model.name,
             purpose="hand-off" if self._aside else self._thread.purpose,
             usage=usage,
-            rates=self._runtime.rates(history.model),
+            rates=self._runtime.rates(history.model, sent_at),
             lost=lost,
             cause="" if comparison.extends or not lost else history.declared_break or "undeclared",
             estimated=reported is None,
         )
         self._thread.append(Billed(charge, comparison.shared, comparison.checksums))
 
-    def _estimate(self, cached: int) -> Usage:
+    def _estimate(self, comparison: Comparison) -> Usage:
         """Assume that the cache did as it should, if this provider has ever said what its cache does."""
         history = self._thread.history
-        prompt = history.tokens + estimate_tokens(self._aside)
-        reports_hits = history.last_billed is not None and history.last_billed.charge.usage.hit is not None
-        return Usage(prompt, self._streamed // 4, min(cached, prompt) // BLOCK * BLOCK if reports_hits else None)
+        prompt, output = history.tokens + estimate_tokens(self._aside), self._streamed // BYTES_PER_TOKEN
+        last = history.last_billed.charge.usage if history.last_billed else None
+        if last is None or last.hit is None:
+            return Usage(prompt, output)
+        return Usage(prompt, output, min(last.prompt, prompt) // BLOCK * BLOCK if comparison.extends else 0)

@@ -20,6 +20,9 @@ class Guard:
     def __init__(self) -> None:
         self._last: list[int] = []
 
+    def was_extended_by(self, sent: Billed) -> bool:
+        return sent.shared == len(self._last)
+
     def remember(self, sent: Billed) -> None:
         self._last[sent.shared :] = sent.checksums
 

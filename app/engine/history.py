@@ -30,6 +30,7 @@ class History:
         self.declared_break = ""  # since the last request
         self.last_billed: Billed | None = None
         self.sent_seal: Seal | None = None  # of the last request, and so the one that is cached
+        self.cached_tokens = 0  # how much of the last request the provider is known to have cached
         self.prompt_sizes: list[int] = []  # of the requests since the last compaction
         self.views = FileViews()
         self._fixed_tokens = 0
@@ -67,6 +68,7 @@ class History:
             self._transcript.add(entry)
         match entry:
             case Billed():
+                self._count_cached(entry)
                 self.guard.remember(entry)
                 self.last_billed, self.sent_seal, self.declared_break = entry, self.seal, ""
                 self.prompt_sizes.append(entry.charge.usage.prompt)
@@ -120,6 +122,14 @@ class History:
             sizes[_kind(message.entry)] += message.tokens
         scale = self.tokens / max(1, sizes.total())
         return {kind: round(tokens * scale) for kind, tokens in sizes.most_common() if tokens}
+
+    def _count_cached(self, billed: Billed) -> None:
+        """An estimate proves nothing, and the end of a request for a hand-off note is never sent again."""
+        charge = billed.charge
+        if not charge.estimated and charge.purpose != "hand-off":
+            self.cached_tokens = charge.usage.prompt
+        elif not self.guard.was_extended_by(billed):
+            self.cached_tokens = charge.usage.hit or 0
 
     def _declare(self, cause: str) -> None:
         self.declared_break, self._transcript = cause, None

@@ -85,8 +85,8 @@ class Runtime:
         self.emit(question(*details, answer))
         return await answer
 
-    def rates(self, model: Model) -> Rates | None:
-        return model.tariff.rates_at(self.clock()) if model.tariff else None
+    def rates(self, model: Model, at: datetime | None = None) -> Rates | None:
+        return model.tariff.rates_at(at or self.clock()) if model.tariff else None
 
     def new_budget(self) -> Budget:
         amount = self.settings.agent.turn_budget if self.options.budget is None else self.options.budget

@@ -1,7 +1,9 @@
-from datetime import UTC, datetime
+import threading
+from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 
 from reasonix_tui.app.config.prices import Rates
+from reasonix_tui.app.engine.events import TextStreamed
 from reasonix_tui.app.engine.ledger import Charge, Totals
 from reasonix_tui.app.engine.report import cost_line, explain_miss, format_cost
 from reasonix_tui.app.providers.base import Usage
@@ -65,3 +67,32 @@ async def test_a_stored_charge_keeps_the_price_of_its_day(start, endpoint):
     before = (await (await start()).say("hi")).totals.spends[0].total
     configure(endpoint, priced=False)
     assert (await start(resume="")).engine.ledger.session.spends[0].total == before
+
+
+async def test_what_was_never_cached_is_not_put_down_to_the_provider(start, endpoint):
+    driver, hold = await start(), threading.Event()
+    await driver.say("one")
+    endpoint.script(Reply("Half", hold=hold))
+    driver.engine.send("far fewer tokens than its size suggests" + " " * 20_000)
+    await driver.until(TextStreamed, lambda event: event.text == "Half")
+    driver.engine.interrupt()
+    await driver.finish()
+    hold.set()
+    await driver.say("new words " * 500)
+    endpoint.script(call("ls"), call("ls"))
+    driver.engine.compact("a long focus " * 200)
+    await driver.finish()
+    await driver.say("more new words " * 500)
+    assert "put off" in driver.notices
+    assert [charge.lost for charge in driver.engine.ledger.session.charges] == [0] * 6
+
+
+async def test_a_request_is_priced_when_it_is_made(start, endpoint):
+    now = [MONDAY]
+
+    def later(body, prompt):
+        now[0] += timedelta(hours=2)
+        return "Hi."
+
+    endpoint.script(later)
+    assert (await (await start(clock=lambda: now[0])).say("hi")).totals.charges[0].at == MONDAY
