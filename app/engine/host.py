@@ -39,11 +39,10 @@ class CallHost:
         )
 
     async def permit(self, request: Request, *, diff: str = "", detail: str = "") -> None:
-        verdict = self._runtime.policy.judge(request, "plan" if self._read_only else self._runtime.mode)
-        if verdict.action == "deny":
-            raise RefusedError(verdict.reason)
-        if verdict.action == "ask":
-            await self._ask_leave(request, verdict, diff, detail)
+        if self._judge(request).action == "ask":
+            async with self._runtime.approving:  # an answer given meanwhile may settle this call too
+                if (verdict := self._judge(request)).action == "ask":
+                    await self._ask_leave(request, verdict, diff, detail)
         self.started = self.started or time.monotonic()
 
     async def before_change(self, path: Path | None = None) -> None:
@@ -76,6 +75,12 @@ class CallHost:
         if ref is None:
             return recall.search(log, query, withheld)
         return recall.fetch(log, ref, query, self._thread.compactor().result_bytes)
+
+    def _judge(self, request: Request) -> Verdict:
+        verdict = self._runtime.policy.judge(request, "plan" if self._read_only else self._runtime.mode)
+        if verdict.action == "deny":
+            raise RefusedError(verdict.reason)
+        return verdict
 
     async def _ask_leave(self, request: Request, verdict: Verdict, diff: str, detail: str) -> None:
         runtime, clean = self._runtime, self._runtime.redactor.clean

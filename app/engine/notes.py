@@ -20,10 +20,11 @@ from .runtime import Runtime
 from .thread import Thread
 
 MAP_TOKENS = 1_000
+PLAN = "plan"
 # What is said when a standing note no longer holds. A server that goes away is not announced: its calls say so.
 ENDINGS = {
     "memory": "The earlier note on {name} no longer applies: the system text is current.",
-    "plan": "Plan mode is off: you may make changes.",
+    PLAN: "Plan mode is off: you may make changes.",
     "skills": "There are no skills now.",
 }
 
@@ -89,7 +90,7 @@ class Notes:
         if self._skills:
             notes["skills"] = self._skills
         if runtime.mode == "plan" and thread.name == MAIN:
-            notes["plan"] = PLAN_MODE
+            notes[PLAN] = PLAN_MODE
         if history.opening and not history.opening.text.startswith(self._today()):
             notes["date"] = self._today()
         return notes

@@ -8,7 +8,7 @@ from ..config.catalog import resolve_model
 from ..config.model import Model
 from .agent import Agent
 from .entries import MAIN, PLANNER, TASK_PREFIX, Replied, Said
-from .notes import Notes
+from .notes import PLAN, Notes
 from .prompts import PLANNER_ROLE, SUB_AGENT
 from .runtime import Runtime
 from .seal import Seal, make_seal
@@ -34,10 +34,11 @@ class Team:
         seal = make_seal(model, self._runtime.settings, self.notes.sealed_memory)
         return replace(seal, system=self._runtime.redactor.clean(seal.system))  # as the log will hold it
 
-    async def plan(self, hear_person: Callable[[], Awaitable[None]]) -> str:
-        """Get a plan for the person's latest message, from the planner if there is one."""
-        if self.planner is None:
-            return await self.main.work(hear_person)
+    async def work(self, hear_person: Callable[[], Awaitable[None]]) -> tuple[str, bool]:
+        """Return the answer to the person's latest message, and whether it is a plan. The mode may change meanwhile."""
+        if self.planner is None or self._runtime.mode != "plan":
+            answer = await self.main.work(hear_person)
+            return answer, PLAN in self.main.thread.history.standing
         planner = self.planner.thread
         await self.notes.open(planner)
         if "role" not in planner.history.standing:
@@ -47,7 +48,7 @@ class Team:
             await hear_person()
             self._relay_to(planner)
 
-        return await self.planner.work(catch_up)
+        return await self.planner.work(catch_up), True
 
     def _relay_to(self, planner: Thread) -> None:
         """Pass on what the person has said, and the executor concluded, since the planner last heard."""

@@ -44,11 +44,10 @@ class Turn:
             raise asyncio.CancelledError  # the message was taken back
         runtime.log.save()
         await asyncio.to_thread(runtime.log.sync)
-        while runtime.mode == "plan":
-            plan = await self._team.plan(self._hear_person)
-            if not await self._settle(plan):
-                return plan
-        return await self._team.main.work(self._hear_person)
+        while True:
+            answer, is_plan = await self._team.work(self._hear_person)
+            if not is_plan or not await self._settle(answer):
+                return answer
 
     async def _settle(self, plan: str) -> bool:
         """Let the person approve, amend or drop a plan. Return whether the turn goes on."""
@@ -69,7 +68,7 @@ class Turn:
             self._team.planner.thread.note(VERDICT, text if not verdict else "The person approved the plan.")
             text = f"A planner wrote this plan:\n{plan}\n\n{text}"
         self._thread.note(VERDICT, text)
-        if verdict:
+        if verdict and runtime.mode == "plan":
             runtime.set_mode(runtime.working_mode)
         return bool(verdict)
 

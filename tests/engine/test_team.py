@@ -8,7 +8,10 @@ from reasonix_tui.app.engine.events import (
     ApprovalAsked,
     CallEnded,
     CallStarted,
+    Decision,
+    Idle,
     PlanProposed,
+    QuestionAsked,
     StatusChanged,
 )
 from support import deepseek, mcp_server
@@ -145,3 +148,35 @@ async def test_a_late_mcp_server_arrives_as_a_note(start, endpoint, tmp_path):
     assert ["mcp__demo" in served.prompt for served in endpoint.served] == [False, True, True]
     assert "42" in driver.seen(CallEnded)[0].output
     assert endpoint.rewrites == 0
+
+
+async def test_an_answer_is_a_plan_only_if_the_model_was_planning(start, endpoint):
+    ask = call("ask", question="Which?")
+    endpoint.script(ask, "Carried out.", ask, "The plan")
+    driver = await start(mode="plan")
+    driver.engine.send("go")
+    asked = await driver.until(QuestionAsked)
+    driver.engine.set_mode("allow")
+    asked.answer.set_result("this")
+    assert isinstance(await driver.until((PlanProposed, Idle)), Idle)
+
+    driver.engine.send("more")
+    asked = await driver.until(QuestionAsked)
+    driver.engine.set_mode("plan")
+    asked.answer.set_result("this")
+    proposed = await driver.until((PlanProposed, Idle))
+    driver.engine.set_mode("deny")
+    proposed.answer.set_result(True)
+    await driver.finish()
+    assert (proposed.plan, driver.engine.mode) == ("The plan", "deny")
+
+
+async def test_one_grant_answers_every_call_that_waits_for_it(start, endpoint, workspace):
+    outside = workspace.with_name("outside.txt")
+    outside.write_text("text\n")
+    endpoint.script(Reply(calls=[("read_file", {"path": str(outside)})] * 3))
+    driver = await start()
+    driver.decision = Decision("session")
+    await driver.say("go")
+    assert [event.state for event in driver.seen(CallEnded)] == ["done"] * 3
+    assert len(driver.seen(ApprovalAsked)) == 1
