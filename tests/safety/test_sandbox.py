@@ -182,6 +182,28 @@ async def test_git_controls_and_project_settings_are_left_alone(bash, repository
     assert (repository / ".git/config").read_text() == config
 
 
+async def test_a_link_on_the_way_to_a_hidden_path_opens_nothing(open_context, workspace, outside):
+    (outside / "a").touch()
+    context = open_context(forbid_read=(str(workspace / "later/a"),))
+    await Bash(f"ln -s {outside} later").run(context)
+    assert "touch:" in (await Bash("touch later/new").run(context)).text
+    assert not (outside / "new").exists()
+
+
+@full_sandbox
+async def test_a_protected_file_that_links_to_a_hidden_one_shows_nothing(open_context, workspace):
+    write_tree(workspace, {"vault/a": "private"})
+    (workspace / ".mcp.json").symlink_to("vault/a")
+    context = open_context(forbid_read=(str(workspace / "vault"),))
+    assert await run_unjudged(context, "cat vault/a 2>/dev/null") == ""
+
+
+@full_sandbox
+async def test_protection_holds_while_a_job_runs(bash, repository):
+    await bash("touch a; sleep 60", background=True)
+    assert (await bash("touch .git/hooks/pre-commit")).failed
+
+
 @pytest.mark.parametrize("place", ["top", "subfolder", "worktree"])
 async def test_git_commit_works(open_context, repository, git, tmp_path, place):
     folder = {"top": repository, "subfolder": repository / "sub", "worktree": tmp_path.resolve() / "linked"}[place]

@@ -14,6 +14,7 @@ def test_later_rules_narrow_what_earlier_ones_open():
         SCRATCH,
         writable=(WORKSPACE,),
         protected=(WORKSPACE / ".git/hooks",),
+        pinned=(WORKSPACE, WORKSPACE / ".git"),
         hidden=(Path("/Users/a/data"),),
         readable=(Path("/Users/a/data/facts"),),
     )

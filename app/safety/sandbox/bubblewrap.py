@@ -66,10 +66,9 @@ class Bubblewrap:
 
         sockets = (path for path in _host_sockets() if not is_within(path, plan.hidden))
         covers = {path: _cover(path, plan) for path in (*plan.hidden, *sockets) if in_view(path)}
-        pinned = plan.above((*plan.protected, *covers))  # a mount point cannot be renamed
         mounts: dict[Path, tuple[str | Path, ...]] = {_RUN: _EMPTY_FOLDER, _TMP: ("--bind", plan.scratch)}
         mounts |= {path: ("--ro-bind-try", path) for path in shown}
-        mounts |= {path: ("--bind", path) for path in (*plan.writable, *pinned)}
+        mounts |= {path: ("--bind", path) for path in (*plan.writable, *plan.pinned)}  # no mount can be renamed
         mounts |= {path: ("--ro-bind", path) for path in (*plan.protected, *plan.readable) if in_view(path)}
         mounts |= covers
         arguments = [part for path in sorted(mounts) for part in (*mounts[path], path)]

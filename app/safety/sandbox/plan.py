@@ -5,7 +5,6 @@ import shutil
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property
-from itertools import takewhile
 from pathlib import Path
 from typing import Protocol
 
@@ -39,19 +38,12 @@ class Plan(Struct, frozen=True):
     scratch: Path
     writable: tuple[Path, ...] = ()
     protected: tuple[Path, ...] = ()  # read-only, though inside what is writable
+    pinned: tuple[Path, ...] = ()  # not to be renamed, since they hold something protected or hidden
     hidden: tuple[Path, ...] = ()
     readable: tuple[Path, ...] = ()
     needed: tuple[Path, ...] = ()  # to stay in view where a back end replaces /tmp and /run
     secrets: tuple[Path, ...] = ()  # the hidden paths that hold keys and our own records
     network: bool = False
-
-    def above(self, paths: Iterable[Path]) -> set[Path]:
-        """The writable folders above `paths`. Renaming one would carry a path out from under its protection."""
-        inside = (path for path in paths if is_within(path, self.writable))
-        return {folder for path in inside for folder in takewhile(self._is_writable, path.parents)}
-
-    def _is_writable(self, folder: Path) -> bool:
-        return is_within(folder, self.writable)
 
 
 class Launch(Struct, frozen=True):
@@ -85,19 +77,29 @@ class Planner:
         self._git_dirs = tuple(folder for found in genuine for folder in (found.common_dir, found.git_dir))
         self._lfs = tuple(found.common_dir / "lfs" for found in genuine)
         self._needed = (boundary.home, *(found.top for found in genuine), *boundary.roots, *self._git_dirs)
+        self._guarded: tuple[Path, ...] = ()
 
-    def plan(self, *, read_only: bool, network: bool) -> Plan:
+    def plan(self, *, read_only: bool, network: bool, alone: bool) -> Plan:
+        """Unless the command is `alone`, another is running that may write.
+
+        That one could swap a path for a link just as it is mounted, so only the paths that it cannot move are used.
+        """
         boundary = self._boundary
-        # Git LFS writes to its store even for `git status`. A link there could lead anywhere.
-        lfs = (folder for folder in self._lfs if not folder.is_symlink())
-        writable = _existing(lfs if read_only else self._writable)
-        protected = () if read_only else self._protected(writable)
+        # Git LFS writes to its store even for `git status`.
+        writable = _existing((self._lfs if alone else ()) if read_only else self._writable)
+        _make_folders(folder for folder in boundary.own_folders if is_within(folder, writable))
+        hidden = _outermost(_targets(self._hidden), boundary.reopened)
+        if alone and not read_only:
+            self._guarded = (*self._controls(writable), *hidden)
+        guarded = [] if read_only else [path for path in _existing(self._guarded) if is_within(path, writable)]
+        above = {folder for path in guarded for folder in path.parents if is_within(folder, writable)}
         return Plan(
             boundary.workspace,
             boundary.scratch,
             writable,
-            protected,
-            hidden=_outermost(_existing(self._hidden), boundary.reopened),
+            protected=_outside(hidden, guarded),
+            pinned=_outside(hidden, above),
+            hidden=hidden,
             readable=_existing(boundary.reopened),
             needed=(*self._needed, *boundary.readable),
             secrets=(*boundary.own_folders, *boundary.credentials),
@@ -107,18 +109,18 @@ class Planner:
     @cached_property
     def _writable(self) -> tuple[Path, ...]:
         folders = (*self._boundary.roots, *self._git_dirs, *_toolchain_caches())
-        return _outermost(folder for folder in folders if not is_within(folder, self._hidden))
+        return _outermost(_outside(self._hidden, folders))
 
-    def _protected(self, writable: tuple[Path, ...]) -> tuple[Path, ...]:
-        """What does not exist cannot be covered, so the folders that must not be planted are made first."""
+    def _controls(self, writable: tuple[Path, ...]) -> set[Path]:
+        """The files that set rights or run commands."""
         git = self._boundary.workspace / ".git"
         repositories = {git, *self._git_dirs, *(config.parent for config in git.glob("modules/*/config"))}
         hooks = (folder / "hooks" for folder in repositories if (folder / "config").is_file())
-        _make_folders(folder for folder in (*self._boundary.own_folders, *hooks) if is_within(folder, writable))
+        _make_folders(folder for folder in hooks if is_within(folder, writable))
         paths = [folder / name for folder in repositories for name in _GIT_CONTROLS]
         paths += (self._boundary.workspace / name for name in PROJECT_FILES)
         paths += [git] if git.is_file() else []
-        return tuple(path for path in set(map(real_path, _existing(paths))) if is_within(path, writable))
+        return _targets(paths)
 
 
 def _toolchain_caches() -> tuple[Path, ...]:
@@ -134,13 +136,23 @@ def _toolchain_caches() -> tuple[Path, ...]:
 
 
 def _make_folders(folders: Iterable[Path]) -> None:
+    """Only what exists can be opened to a command, or closed to it."""
     for folder in folders:
         with suppress(OSError):
             folder.mkdir(mode=0o700, parents=True, exist_ok=True)
 
 
 def _existing(paths: Iterable[Path]) -> tuple[Path, ...]:
-    return tuple(filter(os.path.exists, paths))
+    """Those that exist and are still real. A link made since on the way to one could lead anywhere."""
+    return tuple(path for path in filter(os.path.exists, paths) if os.path.realpath(path) == str(path))
+
+
+def _targets(paths: Iterable[Path]) -> set[Path]:
+    return {real_path(path) for path in filter(os.path.exists, paths)}
+
+
+def _outside(folders: tuple[Path, ...], paths: Iterable[Path]) -> tuple[Path, ...]:
+    return tuple(sorted(path for path in paths if not is_within(path, folders)))
 
 
 def _outermost(paths: Iterable[Path], reopened: tuple[Path, ...] = ()) -> tuple[Path, ...]:

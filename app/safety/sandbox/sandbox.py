@@ -33,6 +33,7 @@ class Sandbox:
         self._off = settings.sandbox.bash == "off"
         self._problems: list[str] = []
         self._planner: Planner | None = None
+        self._writers: list[subprocess.Popen[bytes]] = []
 
     @property
     def label(self) -> str:
@@ -85,12 +86,14 @@ class Sandbox:
         if backend:
             self._boundary.scratch.mkdir(mode=0o700, exist_ok=True)
             network = access == "network" or self._settings.sandbox.network
-            launching = backend.launch(self.prepare().plan(read_only=read_only, network=network), command)
+            self._writers = [writer for writer in self._writers if writer.returncode is None]
+            plan = self.prepare().plan(read_only=read_only, network=network, alone=not self._writers)
+            launching = backend.launch(plan, command)
         with launching as launch:
             environment = command_environment(keys, read_only=read_only) | variables
             environment |= {"PWD": str(self._boundary.workspace)}
             environment |= {"TMPDIR": launch.temp_dir} if launch.temp_dir else {}
-            return subprocess.Popen(
+            child = subprocess.Popen(
                 launch.arguments,
                 cwd=self._boundary.workspace,
                 env=environment,
@@ -100,6 +103,9 @@ class Sandbox:
                 start_new_session=True,
                 preexec_fn=launch.before_exec,
             )
+        if backend and not read_only:
+            self._writers.append(child)
+        return child
 
     def remove_scratch(self) -> None:
         shutil.rmtree(self._boundary.scratch, ignore_errors=True)

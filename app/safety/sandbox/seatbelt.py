@@ -56,7 +56,7 @@ def profile(plan: Plan) -> str:
         _rule("allow network-bind network-inbound network-outbound", "subpath", (plan.scratch,)),
         _rule("allow file-write*", "subpath", (plan.scratch, *plan.writable)),
         _rule("deny file-write*", "subpath", plan.protected),
-        _rule("deny file-write-unlink", "literal", sorted(plan.above((*plan.protected, *plan.hidden)))),
+        _rule("deny file-write-unlink", "literal", plan.pinned),
         _rule("deny file-read-data file-write*", "subpath", plan.hidden),
         _rule("allow file-read-data", "subpath", plan.readable),
         _rule("deny file-read-data", "subpath", hidden_again),
