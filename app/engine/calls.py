@@ -9,9 +9,10 @@ from msgspec.structs import replace
 from ..errors import ExplainedError
 from ..providers.base import Call, Reply
 from ..tools.base import Result, Tool
+from ..tools.bash import Bash
 from ..tools.output import cut_output
 from ..tools.registry import parse_call
-from .entries import Replied, Returned
+from .entries import Ran, Replied, Returned
 from .events import CallEnded, CallStarted, CallState
 from .host import CallHost, Delegate, PersonHost, RefusedError
 from .replay import call_key, parent_key
@@ -109,14 +110,14 @@ async def run_calls(
     return results
 
 
-async def run_for_person(thread: Thread, tool: Tool) -> Result:
-    key = f"person/{time.monotonic_ns()}"
+async def run_for_person(thread: Thread, command: str) -> None:
+    """Its output joins the history, even when this is cancelled."""
+    key, tool = f"person/{time.monotonic_ns()}", Bash(command, access="host")
     running = RunningCall(thread, Call(key, tool.tool_name, ""), tool, key, PersonHost(thread, key))
     try:
         await running.run(thread.compactor().result_bytes)
     finally:
-        result = running.finish().result
-    return result
+        thread.append(Ran(command, running.finish().result))
 
 
 def _batches(calls: list[RunningCall]) -> Iterator[list[RunningCall]]:

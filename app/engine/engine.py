@@ -1,10 +1,8 @@
 """The engine as a front end sees it: a few commands in, one stream of events out."""
 
 import asyncio
-from collections.abc import AsyncIterator, Coroutine, Iterator
-from typing import Any
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 
-from ..config.catalog import resolve_model
 from ..config.model import Model
 from ..config.prices import Rates
 from ..config.schema import Settings
@@ -14,13 +12,10 @@ from ..memory.pending import PendingEdit, watch_memory
 from ..options import Options
 from ..providers.base import Provider
 from ..safety.request import Mode
-from ..tools.bash import Bash
 from .calls import run_for_person
-from .entries import MAIN, Ran, Sealed
 from .events import Event, Idle, Notice, StatusChanged
 from .history import History
 from .inbox import Inbox, Message
-from .log import path_to
 from .replay import replay
 from .report import Quote, quote
 from .rewind import Rewinder
@@ -47,7 +42,7 @@ class Engine:
     ) -> None:
         self._runtime = runtime = Runtime(settings, options, provider, clock, interactive=interactive)
         try:
-            self._team = Team(runtime, self._first_model())
+            self._team = Team(runtime)
         except ExplainedError:
             runtime.log.close()
             raise
@@ -71,7 +66,7 @@ class Engine:
 
     @property
     def is_busy(self) -> bool:
-        return self._work is not None
+        return self._work is not None and not self._work.done()
 
     @property
     def history(self) -> History:
@@ -136,7 +131,7 @@ class Engine:
         """Open a turn, or steer the running one at its next step. `typed` is the command that gave `text`."""
         self._inbox.add(Message(text, typed), waits=self.is_busy)
         if not self.is_busy:
-            self._begin(self._take_turns())
+            self._begin()
 
     def take_back(self) -> list[str]:
         """Remove and return the messages that wait. A turn that is stopped or fails leaves them waiting."""
@@ -158,19 +153,19 @@ class Engine:
 
     def compact(self, focus: str = "") -> None:
         self.require_idle()
-        self._begin(self._then_take_turns(self._compact(focus)))
+        self._begin(lambda: self._compact(focus))
 
     def run_command(self, command: str) -> None:
         """Run the person's own command, outside the sandbox, and add its output to the conversation."""
         self.require_idle()
-        self._begin(self._then_take_turns(self._run_command(command)))
+        self._begin(lambda: self._run_command(command))
 
     def require_idle(self) -> None:
         if self.is_busy:
             raise ExplainedError("The agent is working. Wait for it, or stop it with Esc.")
 
     async def wait_until_idle(self) -> None:
-        while self._work:
+        while self._work and not self._work.done():
             await asyncio.wait([self._work])
 
     async def close(self) -> None:
@@ -183,39 +178,21 @@ class Engine:
 
     # Inside
 
-    def _first_model(self) -> Model:
-        """A resumed session keeps its model and effort, and so its cache, unless a flag names others."""
-        runtime, options = self._runtime, self._runtime.options
-        seals = [entry.seal for entry in path_to(runtime.log.entries, MAIN) if isinstance(entry, Sealed)]
-        if seals and not options.model:
-            try:
-                resolve_model(runtime.settings, seals[-1].model, seals[-1].effort or None)
-            except ExplainedError:
-                runtime.emit(Notice(f"This session's model, {seals[-1].model}, is no longer set up.", "warning"))
-            else:
-                return resolve_model(runtime.settings, seals[-1].model, options.effort or seals[-1].effort or None)
-        return resolve_model(runtime.settings, options.model, options.effort)
-
-    def _begin(self, work: Coroutine[Any, Any, None]) -> None:
-        self._work = asyncio.create_task(work)
+    def _begin(self, first: Callable[[], Awaitable[None]] | None = None) -> None:
+        self._work = asyncio.create_task(self._run(first))
         self._work.add_done_callback(self._finish)
 
+    async def _run(self, first: Callable[[], Awaitable[None]] | None) -> None:
+        async with self._runtime.writing:
+            if first:
+                await first()
+            while self._inbox.first and await Turn(self._runtime, self._team, self._inbox).run() == "done":
+                pass
+
     def _finish(self, work: asyncio.Task[None]) -> None:
-        self._work = None
-        error = None if work.cancelled() else work.exception()
-        if error:
+        if error := not work.cancelled() and work.exception():
             self._runtime.emit(Notice(str(error) or repr(error), "error"))
         self._runtime.emit(Idle())
-
-    async def _take_turns(self) -> None:
-        outcome = "done"
-        while self._inbox.first and outcome == "done":
-            outcome = await Turn(self._runtime, self._team, self._inbox).run()
-            await self._runtime.snapshots.end_turn()
-
-    async def _then_take_turns(self, work: Coroutine[Any, Any, None]) -> None:
-        await work
-        await self._take_turns()
 
     async def _compact(self, focus: str) -> None:
         try:
@@ -225,7 +202,7 @@ class Engine:
 
     async def _run_command(self, command: str) -> None:
         await self._team.notes.open(self._thread)
-        self._thread.append(Ran(command, await run_for_person(self._thread, Bash(command, access="host"))))
+        await run_for_person(self._thread, command)
 
     async def _watch_memory(self) -> None:
         async for _ in watch_memory(self.settings.workspace):

@@ -40,11 +40,16 @@ class Rewinder:
         return await self._runtime.snapshots.diff(self._changes_since(0))
 
     async def go(self, point: Checkpoint, *, conversation: bool, files: RestorePlan | None) -> None:
+        async with self._runtime.writing:
+            await self._go(point, conversation, files)
+
+    async def _go(self, point: Checkpoint, conversation: bool, files: RestorePlan | None) -> None:
         thread, left = self._thread, self._thread.history.leaf
         if conversation:
             thread.go_back_to(point.leaf)
             self._rewind_planner(point)
         rewound = thread.append(Rewound(left, restored_files=files is not None))
+        thread.record_seal()  # the model stays as chosen, also for a resume
         if files is not None:
             for skipped in await self._runtime.snapshots.restore(files, rewound.id):
                 self._runtime.emit(Notice(f"Not restored: {skipped}", "warning"))

@@ -48,6 +48,7 @@ class Runtime:
         self.shell = Shell(settings, self.sandbox)
         self.mcp = Hub(settings, lambda: self.emit(StatusChanged()))
         self.sub_agent_slots = asyncio.Semaphore(settings.agent.max_subagent_concurrency)
+        self.writing = asyncio.Lock()  # held by a turn, a compaction, a command or a rewind
         self.approving = asyncio.Lock()
         self.budget = self.new_budget()
         self._provider = provider

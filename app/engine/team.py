@@ -6,8 +6,11 @@ from msgspec.structs import replace
 
 from ..config.catalog import resolve_model
 from ..config.model import Model
+from ..errors import ExplainedError
 from .agent import Agent
-from .entries import MAIN, PLANNER, TASK_PREFIX, Replied, Said
+from .entries import MAIN, PLANNER, TASK_PREFIX, Replied, Said, Sealed
+from .events import Notice
+from .log import path_to
 from .notes import PLAN, Notes
 from .prompts import PLANNER_ROLE, SUB_AGENT
 from .runtime import Runtime
@@ -20,10 +23,10 @@ LONGEST_RELAYED_REPLY = 2_000
 class Team:
     """Every seal is made from the memory that was loaded at the start."""
 
-    def __init__(self, runtime: Runtime, model: Model) -> None:
+    def __init__(self, runtime: Runtime) -> None:
         self._runtime = runtime
         self.notes = Notes(runtime)
-        self.main = Agent(self._thread(MAIN, model), self.notes, delegate=self._delegate)
+        self.main = Agent(self._thread(MAIN, _first_model(runtime)), self.notes, delegate=self._delegate)
         planner_name = runtime.settings.agent.planner_model
         self.planner: Agent | None = None
         if planner_name:
@@ -74,3 +77,17 @@ class Team:
 
     def _thread(self, name: str, model: Model) -> Thread:
         return Thread(self._runtime, name, model, self.seal_for(model))
+
+
+def _first_model(runtime: Runtime) -> Model:
+    """A resumed session keeps its model and effort, and so its cache, unless a flag names others."""
+    settings, options = runtime.settings, runtime.options
+    seals = [entry.seal for entry in path_to(runtime.log.entries, MAIN) if isinstance(entry, Sealed)]
+    if seals and not options.model:
+        try:
+            stored = resolve_model(settings, seals[-1].model, seals[-1].effort or None)
+        except ExplainedError:
+            runtime.emit(Notice(f"This session's model, {seals[-1].model}, is no longer set up.", "warning"))
+        else:
+            return resolve_model(settings, stored.name, options.effort) if options.effort else stored
+    return resolve_model(settings, options.model, options.effort)

@@ -24,6 +24,16 @@ class Turn:
         self._opened = False
 
     async def run(self) -> Outcome:
+        outcome = await self._converse()
+        # Esc or quitting must not cut this short, or rewind would not know what the turn changed.
+        recording = asyncio.create_task(self._runtime.snapshots.end_turn())
+        try:
+            await asyncio.shield(recording)
+        finally:
+            await recording
+        return outcome
+
+    async def _converse(self) -> Outcome:
         try:
             answer = await self._answer()
         except asyncio.CancelledError:

@@ -1,6 +1,9 @@
+import asyncio
+
 import pytest
 
-from reasonix_tui.app.engine.events import PersonSaid
+from reasonix_tui.app.config.catalog import resolve_model
+from reasonix_tui.app.engine.events import PersonSaid, TurnEnded
 from support.endpoint import call
 
 
@@ -52,3 +55,33 @@ async def test_the_model_is_told_when_only_the_files_go_back(driver, endpoint, w
     assert list(workspace.iterdir()) == []
     assert "back to an earlier state: a, b" in endpoint.last_prompt
     assert endpoint.rewrites == 0
+
+
+async def test_quitting_as_a_turn_ends_does_not_count_later_work_as_the_agents(start, endpoint, workspace):
+    endpoint.script(call("bash", command="echo one > a"))
+    driver = await start(mode="allow")
+    driver.engine.send("go")
+    await driver.until(TurnEnded)
+    rewinder = (await start(resume="")).engine.rewinder
+    (workspace / "a").write_text("the person's own")
+    (workspace / "b").write_text("also theirs")
+    plan = await rewinder.plan(rewinder.checkpoints()[0])
+    assert (list(plan.changes), list(plan.left_alone)) == ([], ["a"])
+
+
+async def test_a_message_sent_during_a_rewind_waits_for_it(driver, endpoint):
+    rewinder = driver.engine.rewinder
+    point = rewinder.checkpoints()[0]
+    going = asyncio.create_task(rewinder.go(point, conversation=False, files=await rewinder.plan(point)))
+    await asyncio.sleep(0)
+    await driver.say("third")
+    await going
+    assert endpoint.served[-1].body["messages"][-1]["content"] == "third"
+    assert "back to an earlier state" in endpoint.last_prompt
+
+
+async def test_a_rewind_keeps_the_chosen_effort_across_a_restart(driver, start):
+    driver.engine.switch_model(resolve_model(driver.engine.settings, "mock", "max"))
+    rewinder = driver.engine.rewinder
+    await rewinder.go(rewinder.checkpoints()[1], conversation=True, files=None)
+    assert (await start(resume="")).engine.history.model.effort == "max"

@@ -1,3 +1,4 @@
+import asyncio
 import threading
 
 import pytest
@@ -224,3 +225,25 @@ async def test_a_key_in_memory_an_attachment_or_a_waiting_message_stays_hidden(s
     assert KEY not in endpoint.last_prompt + repr(driver.events)
     assert KEY in (workspace / "notes.txt").read_text()
     assert driver.notices == ""
+
+
+async def test_the_persons_own_command_is_recorded_when_it_is_stopped(start, endpoint):
+    driver = await start()
+    driver.engine.run_command("echo be''gun; sleep 600")
+    await driver.until(CallProgressed)
+    driver.engine.interrupt()
+    await driver.finish()
+    await driver.say("why does it hang?")
+    assert "begun" in endpoint.last_prompt
+
+
+@pytest.mark.parametrize("delay", range(4))
+async def test_a_message_sent_just_as_a_turn_ends_is_answered(start, endpoint, delay):
+    driver = await start()
+    driver.engine.send("first")
+    await driver.until(TurnEnded)
+    for _ in range(delay):
+        await asyncio.sleep(0)
+    driver.engine.send("second")
+    await driver.engine.wait_until_idle()
+    assert driver.engine.take_back() == []
