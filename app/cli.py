@@ -1,7 +1,9 @@
 """From arguments to a front end. Each command imports only what it needs, since start-up time is felt."""
 
 import argparse
+import os
 import sys
+from contextlib import suppress
 from decimal import Decimal, InvalidOperation
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -30,13 +32,15 @@ def main() -> None:
     arguments = _parser(command).parse_intermixed_args(words)
     try:
         sys.exit(_dispatch(command, arguments))
-    except ExplainedError as error:
-        from .headless.terminal import warn
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # or Python would try to write the rest as it exits
+    except (ExplainedError, OSError) as error:
+        from .headless.terminal import explain, warn
 
-        warn(str(error))
-        sys.exit(1)
+        warn(explain(error))
     except KeyboardInterrupt:
-        sys.exit(1)
+        pass
+    sys.exit(1)
 
 
 def _dispatch(command: str, arguments: argparse.Namespace) -> int:
@@ -135,7 +139,7 @@ def _parser(command: str) -> argparse.ArgumentParser:
 
 def _add_session_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("prompt", nargs="*", help="the first message")
+    add("prompt", nargs="*", type=_words, help="the first message")
     which = parser.add_mutually_exclusive_group()
     which.add_argument("-c", "--continue", dest="latest", action="store_true", help="go on with the newest session")
     which.add_argument("-r", "--resume", nargs="?", const="", metavar="ID", help="go on with one, by id or title")
@@ -154,9 +158,17 @@ class _Version(argparse.Action):
 
 
 def _folder(text: str) -> Path:
-    if not (folder := Path(text).expanduser()).is_dir():
-        raise argparse.ArgumentTypeError(f"{text} is not a folder")
-    return folder.resolve()
+    with suppress(OSError, RuntimeError):  # the second is for an unknown ~user
+        if (folder := Path(text).expanduser().resolve()).is_dir():
+            return folder
+    raise argparse.ArgumentTypeError(f"{text} is not a folder")
+
+
+def _words(text: str) -> str:
+    try:
+        return text.encode().decode()
+    except UnicodeError:
+        raise argparse.ArgumentTypeError(f"it is not valid {sys.getfilesystemencoding()} text") from None
 
 
 def _mode(text: str) -> str:
@@ -175,9 +187,7 @@ def _count(text: str) -> int:
 
 
 def _amount(text: str) -> Decimal:
-    try:
+    with suppress(InvalidOperation):
         if (amount := Decimal(text.lstrip("$¥"))) >= 0:
             return amount
-    except InvalidOperation:
-        pass
     raise argparse.ArgumentTypeError(f"{text!r} is not an amount such as 0.50")

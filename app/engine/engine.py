@@ -62,7 +62,7 @@ class Engine:
     @property
     def is_stored(self) -> bool:
         """Whether there is a session to resume: false until the person has said something."""
-        return self._runtime.log.started
+        return self._runtime.log.is_stored
 
     @property
     def is_busy(self) -> bool:

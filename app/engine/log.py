@@ -70,13 +70,17 @@ class SessionLog:
         self._workspace, self._redactor = workspace, redactor
         self._descriptor: int | None = None
         self._unwritten = bytearray()
-        self.started = path.exists()
-        if self.started:
+        self._started = self.is_stored
+        if self._started:
             self._load()
 
     @property
     def session_id(self) -> str:
         return self.path.stem
+
+    @property
+    def is_stored(self) -> bool:
+        return self.path.is_file()
 
     def find(self, entry_id: int) -> AnyEntry | None:
         index = bisect_left(self.entries, entry_id, key=lambda entry: entry.id)
@@ -88,7 +92,7 @@ class SessionLog:
         entry, line = self._encode(entry)
         self.entries.append(entry)
         self._unwritten += line + b"\n"
-        if not self.started and isinstance(entry, Said | Ran):
+        if not self._started and isinstance(entry, Said | Ran):
             self._start(entry.typed or entry.text if isinstance(entry, Said) else f"!{entry.command}")
         with suppress(ExplainedError):
             self.save()
@@ -97,7 +101,7 @@ class SessionLog:
     def save(self) -> None:
         """Hand everything to the operating system, where it survives the end of this process."""
         try:
-            while self.started and self._unwritten:
+            while self._started and self._unwritten:
                 del self._unwritten[: os.write(self._open(), self._unwritten)]
         except OSError as error:
             raise self._unsaved(error) from None
@@ -129,7 +133,7 @@ class SessionLog:
         title = " ".join(first_words[: 10 * TITLE_LENGTH].split())[:TITLE_LENGTH]
         header = Header(FORMAT_VERSION, self._redactor.clean(str(self._workspace)), datetime.now(UTC), title)
         self._unwritten[:0] = msgspec.json.encode(header) + b"\n"
-        self.started = True
+        self._started = True
 
     def _load(self) -> None:
         try:

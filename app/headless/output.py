@@ -12,6 +12,7 @@ from ..engine.engine import Engine
 from ..engine.events import CallEnded, CallStarted, Compacted, Event, Notice, QueueChanged, TurnEnded
 from ..engine.ledger import Totals
 from ..engine.report import cost_line, explain_miss, format_tokens
+from ..providers.wire import well_formed
 from .terminal import say, warn
 
 ENCODER = msgspec.json.Encoder(decimal_format="number", enc_hook=str)
@@ -49,7 +50,7 @@ class Output:
 
     def fail(self, error: str) -> int:
         """End before a session was opened."""
-        self._end = TurnEnded("failed", "", Totals(), error)
+        self._end = TurnEnded("failed", "", Totals(), well_formed(error))
         return self._conclude({})
 
     def finish(self, engine: Engine) -> int:

@@ -16,7 +16,7 @@ from ..errors import ExplainedError
 from ..files.text import decode_text
 from ..options import Options
 from .output import Output
-from .terminal import warn
+from .terminal import explain, warn
 
 BAD_USAGE = 2
 LONGEST_INPUT = 8 * 2**20
@@ -32,8 +32,8 @@ def run(options: Options, output_format: str) -> int:
             warn("reasonix-tui run: give a prompt, as an argument or on standard input.")
             return BAD_USAGE
         engine = Engine(load_settings(options.workspace), options, interactive=False)
-    except ExplainedError as error:
-        return output.fail(str(error))
+    except (ExplainedError, OSError) as error:
+        return output.fail(explain(error))
     gc.freeze()  # what is loaded now lives to the end, so no collection need look at it again
     asyncio.run(_converse(engine, prompt, output))
     return output.finish(engine)
@@ -49,11 +49,13 @@ async def _converse(engine: Engine, prompt: str, output: Output) -> None:
         starting.cancel()
         engine.interrupt()
 
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+    under_nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
+    for number in (signal.SIGINT, signal.SIGTERM, *([] if under_nohup else [signal.SIGHUP])):
         asyncio.get_running_loop().add_signal_handler(number, stop)
     try:
         await asyncio.wait([starting])
         if not starting.cancelled():
+            starting.result()
             async for event in engine.events():
                 if isinstance(event, Idle):
                     break

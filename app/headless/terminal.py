@@ -4,14 +4,21 @@ import re
 import sys
 from typing import TextIO
 
-CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\ud800-\udfff]")
+CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def say(text: str = "", stream: TextIO | None = None) -> None:
     """Print `text` with its control characters spelled out, so that it cannot drive the terminal."""
     shown = CONTROLS.sub(lambda match: ascii(match[0])[1:-1], text.replace("\r\n", "\n"))
-    print(shown, file=stream or sys.stdout, flush=True)
+    if stream := stream or sys.stdout:  # there is none when the caller has closed it
+        print(shown.encode(stream.encoding, "backslashreplace").decode(stream.encoding), file=stream, flush=True)
 
 
 def warn(text: str) -> None:
     say(text, sys.stderr)
+
+
+def explain(error: Exception) -> str:
+    if isinstance(error, OSError) and error.filename:
+        return f"Cannot use {error.filename}: {error.strerror}."
+    return str(error)

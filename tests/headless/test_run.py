@@ -1,6 +1,7 @@
 """The installed program, as a script would call it."""
 
 import json
+import os
 import signal
 import socket
 import subprocess
@@ -83,3 +84,55 @@ def test_an_interrupt_exits_with_1_and_the_session_goes_on(endpoint, workspace):
     hold.set()
     assert (process.returncode, result["is_error"], result["estimated"]) == (1, True, True)
     assert run_program(workspace, "run", "-c", "go on").returncode == 0
+
+
+@pytest.mark.parametrize("arguments", [("run", "go"), ("run", "--output-format", "stream-json", "go"), ("prefix",)])
+def test_a_closed_pipe_ends_the_program_quietly(endpoint, workspace, arguments):
+    reader, writer = os.pipe()
+    os.close(reader)
+    done = subprocess.run([PROGRAM, *arguments], cwd=workspace, input=b"", stdout=writer, stderr=subprocess.PIPE)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (1, b"")
+
+
+def test_an_answer_survives_a_terminal_that_is_not_utf_8(endpoint, workspace, monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    endpoint.script("naïve")
+    assert run_program(workspace, "run", "go").stdout == "na\\xefve\n"
+
+
+@pytest.mark.parametrize(
+    ("arguments", "code", "words"),
+    [
+        ((b"caf\xe9",), 2, "not valid"),
+        (("--dir", "~nobody-here", "go"), 2, "not a folder"),
+        (("--dir", "x" * 300, "go"), 2, "not a folder"),
+        (("--output-format", "json", "--model", b"\xff", "go"), 1, "model"),
+    ],
+    ids=["prompt", "home", "long name", "json"],
+)
+def test_odd_arguments_are_explained(endpoint, workspace, arguments, code, words):
+    done = run_program(workspace, "run", *arguments)
+    assert (done.returncode, words in done.stderr, "Traceback" in done.stderr) == (code, True, False)
+
+
+def test_a_data_folder_that_cannot_be_used_is_named_and_no_session_is_promised(endpoint, workspace, home, monkeypatch):
+    (home / "file").touch()
+    for folder in (home / "file", home / ("x" * 300)):
+        monkeypatch.setenv("XDG_DATA_HOME", str(folder))
+        done = run_program(workspace, "run", "--output-format", "json", "go")
+        assert (done.returncode, str(folder) in json.loads(done.stdout)["result"]) == (1, True)
+        assert "is saved" not in done.stderr
+        assert "Traceback" not in run_program(workspace, "sessions").stderr
+    assert endpoint.served == []
+
+
+def test_a_run_under_nohup_outlives_its_terminal(endpoint, workspace):
+    hold = threading.Event()
+    endpoint.script(Reply("Whole", hold=hold))
+    command = ["nohup", PROGRAM, "run", "--output-format", "stream-json", "go"]
+    with subprocess.Popen(command, cwd=workspace, stdin=subprocess.DEVNULL, stdout=subprocess.PIPE) as process:
+        next(line for line in process.stdout if b"text_streamed" in line)
+        process.send_signal(signal.SIGHUP)
+        hold.set()
+        assert json.loads(process.stdout.readlines()[-1])["result"] == "Whole"
