@@ -1,0 +1,182 @@
+"""Time each feature through `run` and the screen, on ordinary inputs and on very large ones."""
+
+import os
+import subprocess
+import tempfile
+import time
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import pairwise
+from pathlib import Path
+
+import msgspec
+from msgspec.structs import replace
+
+from reasonix_tui.app.engine.entries import Billed, Ended, Replied, Returned, Said
+from reasonix_tui.app.engine.log import read_log
+from reasonix_tui.app.engine.sessions import find_session
+from reasonix_tui.app.memory import facts
+from support import mcp_server
+from support.endpoint import Endpoint, call
+from support.harness import configure, run_program
+from support.terminal import Terminal
+
+
+@dataclass
+class Size:
+    files: int
+    file_bytes: int
+    sessions: int
+    entries: int
+    facts: int
+    mcp_tools: int
+
+
+SIZES = {"ordinary": Size(1_000, 50_000, 20, 200, 10, 10), "large": Size(100_000, 50_000_000, 2_000, 20_000, 500, 300)}
+
+
+def timed_run(endpoint, workspace, first, calls, *flags):
+    """From launch to the first request, from each call to the next request, and from the last reply to the exit."""
+    endpoint.script(*calls.values())
+    before, launched = len(endpoint.served), time.perf_counter()
+    run_program(workspace, "run", *flags, "go").check_returncode()
+    ended = time.perf_counter()
+    served = [request for request in endpoint.served[before:] if request.kind == "step"]
+    yield f"run: {first}", served[0].arrived - launched
+    for name, (asked, answered) in zip(calls, pairwise(served), strict=True):
+        yield f"run: {name}", answered.arrived - asked.answered
+    return ended - served[-1].answered
+
+
+def timed_command(workspace, *arguments):
+    started = time.perf_counter()
+    run_program(workspace, *arguments).check_returncode()
+    return time.perf_counter() - started
+
+
+def timed_keys(terminal, keys, appears):
+    """From the last key to `appears`."""
+    terminal.send(keys[:-1])
+    terminal.until_quiet()
+    terminal.forget()
+    started = time.perf_counter()
+    terminal.send(keys[-1])
+    terminal.until(appears)
+    return time.perf_counter() - started
+
+
+def repository(endpoint, workspace, size):
+    subprocess.run(["git", "init", "-q", workspace], check=True)
+    for number in range(size.files):
+        path = workspace / f"pkg{number % 50}/mod{number // 50 % 20}/unit_{number}.py"
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"def handler_{number}(request):\n    return request.total * {number}\n" * 8)
+    calls = {
+        "glob": call("glob", pattern="unit_77*.py"),
+        "grep": call("grep", pattern=r"handler_77\b"),
+        "edit": call("write_file", path="new.py", content="x = 1\n"),
+        "a turn's first writing command": call("bash", command="touch a"),
+        "its second": call("bash", command="touch b"),
+    }
+    yield "run: snapshot and exit", (yield from timed_run(endpoint, workspace, "start, with the map", calls))
+    with closing(Terminal(workspace)) as terminal:
+        yield "screen: start", terminal.usable_ms("Conversation") / 1000
+        yield "screen: first @ completion", timed_keys(terminal, " @", "pkg1")
+        yield "screen: a key in @ completion", timed_keys(terminal, "mod19unit_999", "pkg49/")
+        started = time.perf_counter()
+        (workspace / "AGENTS.md").write_text("Watched\n")
+        terminal.until("Watched")
+        yield "screen: a memory edit shows", time.perf_counter() - started
+
+
+def one_file(endpoint, workspace, size):
+    lines = (f"{number:09} an ordinary line of a long log file...\n" for number in range(size.file_bytes // 49))
+    (workspace / "big.log").write_text("".join(lines) + "the end\n")
+    calls = {
+        "read": call("read_file", path="big.log"),
+        "grep": call("grep", pattern="the end"),
+        "edit": call("edit_file", path="big.log", old_string="the end", new_string="the close"),
+        "cat": call("bash", command="cat big.log"),
+    }
+    yield from timed_run(endpoint, workspace, "start", calls)
+    with closing(Terminal(workspace)) as terminal:
+        terminal.usable_ms("Conversation")
+        yield "screen: attach with @, to the answer", timed_keys(terminal, " @big.log please\r", "Done.")
+
+
+def stored_sessions(endpoint, workspace, size):
+    run_program(workspace, "run", "Stored words")
+    path = find_session(workspace, "").path
+    for number in range(size.sessions - 1):
+        path.with_stem(f"20270101-000000-{number:06}").write_bytes(path.read_bytes())
+    yield from timed_run(endpoint, workspace, "start with -c", {}, "-c")
+    yield "sessions", timed_command(workspace, "sessions")
+    with closing(Terminal(workspace)) as terminal:
+        terminal.usable_ms("Conversation")
+        yield "screen: /resume opens", timed_keys(terminal, "\x15/resume \r", "Stored words")
+
+
+def long_log(endpoint, workspace, size):
+    """One recorded turn, repeated, and compacted before the timing starts."""
+    (workspace / "a.py").write_text("total = price * count\n" * 60)
+    endpoint.script(call("read_file", path="a.py"), "Stored")
+    run_program(workspace, "run", "Read a.py")
+    path = find_session(workspace, "").path
+    entries, _ = read_log(path)
+    turn = [entry for entry in entries if isinstance(entry, Said | Replied | Returned | Billed | Ended)]
+    with path.open("ab") as log:
+        for number, entry in enumerate(turn * (size.entries // len(turn)), entries[-1].id + 1):
+            log.write(msgspec.json.encode(replace(entry, id=number, parent=number - 1)) + b"\n")
+    configure(endpoint, "[agent]\ncontext_soft_limit_tokens = 3000")
+    run_program(workspace, "run", "-c", "Compact").check_returncode()
+    configure(endpoint)
+    calls = {"recall": call("recall", query="price count"), "a step": call("read_file", path="a.py")}
+    yield from timed_run(endpoint, workspace, "start with -c", calls, "-c")
+    yield "cost", timed_command(workspace, "cost")
+    with closing(Terminal(workspace, "-c")) as terminal:
+        yield "screen: start with -c", terminal.usable_ms("Done.") / 1000
+        yield "screen: /cost opens", timed_keys(terminal, "\x15/cost \r", "Models")
+
+
+def remembered_facts(endpoint, workspace, size):
+    for number in range(size.facts):
+        facts.remember(workspace, facts.Fact.of(f"Service {number} listens on port {8000 + number}", "Body.", ""))
+    yield from timed_run(endpoint, workspace, "start", {"remember": call("remember", description="New", body="x")})
+    with closing(Terminal(workspace)) as terminal:
+        yield "screen: start", terminal.usable_ms("Conversation") / 1000
+
+
+def mcp_tools(endpoint, workspace, size):
+    server = mcp_server.plugin("--tools", str(size.mcp_tools))
+    configure(endpoint, f'[[plugins]]\nname = "demo"\ncommand = "{server.command}"\nargs = {list(server.args)}')
+    calls = {
+        "search the tools": call("mcp", tool="mcp__demo add numbers", describe=True),
+        "call one": call("mcp", tool="mcp__demo__add", arguments={"a": 1, "b": 2}),
+    }
+    yield from timed_run(endpoint, workspace, "start, with the server's own", calls)
+    with closing(Terminal(workspace)) as terminal:
+        yield "screen: start", terminal.usable_ms("Conversation") / 1000
+
+
+def measure(case, size):
+    with tempfile.TemporaryDirectory() as home, closing(Endpoint(keep_text=False)) as endpoint:
+        os.environ["HOME"] = home
+        workspace = Path(home, "project").resolve()
+        workspace.mkdir()
+        configure(endpoint)
+        return dict(case(endpoint, workspace, size))
+
+
+def main():
+    for name in [name for name in os.environ if name.startswith("XDG_")]:
+        del os.environ[name]
+    print(f"{'ms':44}", *(f"{name:>9}" for name in SIZES))
+    for case in (repository, one_file, stored_sessions, long_log, remembered_facts, mcp_tools):
+        columns = [measure(case, size) for size in SIZES.values()]
+        print(case.__name__.replace("_", " "))
+        for row in columns[0]:
+            print(f"  {row:42}", *(f"{column[row] * 1000:9,.0f}" for column in columns), flush=True)
+
+
+if __name__ == "__main__":
+    main()
