@@ -153,7 +153,7 @@ class Engine:
 
     def compact(self, focus: str = "") -> None:
         self.require_idle()
-        self._begin(lambda: self._compact(focus))
+        self._begin(lambda: self._team.main.compact(focus))
 
     def run_command(self, command: str) -> None:
         """Run the person's own command, outside the sandbox, and add its output to the conversation."""
@@ -193,12 +193,6 @@ class Engine:
         if error := not work.cancelled() and work.exception():
             self._runtime.emit(Notice(str(error) or repr(error), "error"))
         self._runtime.emit(Idle())
-
-    async def _compact(self, focus: str) -> None:
-        try:
-            await self._team.main.compact(focus)
-        finally:
-            self.ledger.close_turn()
 
     async def _run_command(self, command: str) -> None:
         await self._team.notes.open(self._thread)

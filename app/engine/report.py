@@ -13,7 +13,7 @@ BREAKS = {
     "rewind": "the conversation was rewound",
     "model": "the model changed",
     "effort": "the effort changed",
-    "repair": "text that the provider refused was withheld",
+    "repair": "text that was refused or damaged was left out",
     "reseal": "a restart found other instructions or tools",
     "undeclared": "an earlier message changed, which is a bug in reasonix-tui",
 }

@@ -60,7 +60,7 @@ class Runtime:
         self.ledger = Ledger()
         for entry in self.log.entries:
             book(self.ledger, entry)
-        self.ledger.close_turn()
+        self.ledger.close_turn()  # a crash may have left it open
 
     @property
     def provider(self) -> Provider:

@@ -15,6 +15,8 @@ class Thread:
     def __init__(self, runtime: Runtime, name: str, model: Model, seal: Seal) -> None:
         self.runtime, self.name, self.seal = runtime, name, seal
         self.history = History(model, path_to(runtime.log.entries, name))
+        if runtime.log.damaged_lines:  # a message that was sent may be among them
+            self.history.declared_break = self.history.declared_break or "repair"
 
     @property
     def is_sub_agent(self) -> bool:

@@ -119,3 +119,26 @@ async def test_a_version_1_log_opens_whole(start, endpoint, workspace):
     assert any(isinstance(event, Compacted) for event in driver.engine.replay())
     assert (await driver.say("go on")).outcome == "done"
     assert "Totals are a cent off" in endpoint.last_prompt
+
+
+async def test_a_damaged_message_is_a_declared_break(start, endpoint, workspace):
+    driver = await start()
+    for text in ("first", "smudged", "third"):
+        await driver.say(text + " words" * 400)
+    path = find_session(workspace, "").path
+    await driver.engine.close()
+    path.write_bytes(path.read_bytes().replace(b'"smudged', b"\0smudged"))
+    (charge,) = (await (await start(resume="")).say("fourth" + " words" * 400)).totals.charges
+    assert charge.cause == "repair"
+
+
+async def test_the_bill_has_the_same_turns_after_a_restart(start, endpoint):
+    endpoint.script(call("ls"), call("ls"), "Done.", *[call("ls")] * 4)
+    driver = await start()
+    await driver.say("go")
+    for _ in range(2):
+        driver.engine.compact()
+        await driver.finish()
+    resumed = await start(resume="")
+    live, stored = ([(turn.label, turn.requests) for turn in one.engine.ledger.turns] for one in (driver, resumed))
+    assert live == stored == [("go", 3), ("/compact", 4)]
