@@ -58,39 +58,38 @@ class Totals:
 
     def __init__(self, charges: Iterable[Charge] = (), label: str = "") -> None:
         self.label = label
-        self.charges = list(charges)
+        self.charges: list[Charge] = []
+        self.prompt = self.hit = self.output = 0
+        self.estimated = False
+        self._reported_prompt = self._reported_hit = 0
         self._spends: dict[str, Spend] = {}
         self._priced = 0
+        for charge in charges:
+            self.add(charge)
+
+    def add(self, charge: Charge) -> None:
+        usage = charge.usage
+        self.charges.append(charge)
+        self.prompt += usage.prompt
+        self.hit += usage.hit or 0
+        self.output += usage.output
+        self.estimated |= charge.estimated
+        if usage.hit is not None and not charge.estimated:
+            self._reported_prompt += usage.prompt
+            self._reported_hit += usage.hit
 
     @property
     def requests(self) -> int:
         return len(self.charges)
 
     @property
-    def prompt(self) -> int:
-        return sum(charge.usage.prompt for charge in self.charges)
-
-    @property
-    def hit(self) -> int:
-        return sum(charge.usage.hit or 0 for charge in self.charges)
-
-    @property
-    def output(self) -> int:
-        return sum(charge.usage.output for charge in self.charges)
-
-    @property
     def hit_rate(self) -> float | None:
         """Over the requests whose hits the provider reported; None when it reported none."""
-        known = [charge.usage for charge in self.charges if charge.hit_rate is not None]
-        return sum(usage.hit or 0 for usage in known) / sum(usage.prompt for usage in known) if known else None
-
-    @property
-    def estimated(self) -> bool:
-        return any(charge.estimated for charge in self.charges)
+        return self._reported_hit / self._reported_prompt if self._reported_prompt else None
 
     @property
     def spends(self) -> list[Spend]:
-        """Empty when no request had a price."""
+        """Empty when no request had a price. Priced when asked for, so that a resume need not price every turn."""
         for charge in self.charges[self._priced :]:
             self._price(charge)
         self._priced = len(self.charges)
@@ -149,4 +148,4 @@ class Ledger:
         if charge.model not in self.models:
             self.models[charge.model] = Totals(label=charge.model)
         for totals in (self.session, self.turn, self.models[charge.model]):
-            totals.charges.append(charge)
+            totals.add(charge)

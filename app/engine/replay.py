@@ -79,7 +79,7 @@ def replay(entries: list[AnyEntry], path: list[AnyEntry]) -> Iterator[Event]:
             continue
         match entry:
             case Billed():
-                turn.charges.append(entry.charge)
+                turn.add(entry.charge)
             case Replied(reply=reply):
                 replies[entry.thread], parent = entry, parent_key(entry.thread)
                 if parent is None:
