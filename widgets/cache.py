@@ -65,7 +65,7 @@ class CacheReadout(Widget):
     figures = reactive(CacheFigures(), layout=True)
 
     def get_content_height(self, container: object, viewport: object, width: int) -> int:
-        return self._content(width).get_height(self.styles.get_rules(), width)
+        return self._content(width).get_height(self.styles.get_rules(), width) if width > 0 else 0
 
     def render(self) -> Content:
         return self._content(self.size.width)

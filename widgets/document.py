@@ -15,6 +15,8 @@ from textual.strip import Strip
 from .cells import MUTED, to_strip
 from .plain import visible
 
+LONGEST_PROSE = 10_000  # characters; a longer line is cut into rows without a search for spaces
+
 
 @dataclass(frozen=True, slots=True)
 class Line:
@@ -55,7 +57,7 @@ class Document(ScrollView, can_focus=True):
         self.lines = lines
         self._width = 0
         self._first_rows = [0]  # of each line, and then the total
-        self._strips: LRUCache[int, list[Strip]] = LRUCache(256)
+        self._wrapped: LRUCache[int, list[Content]] = LRUCache(256)
 
     def show(self, lines: Sequence[Line]) -> None:
         self.lines = lines
@@ -73,18 +75,17 @@ class Document(ScrollView, can_focus=True):
     def on_resize(self) -> None:
         self._fit(self.scrollable_content_region.width)
 
-    def notify_style_update(self) -> None:
-        super().notify_style_update()
-        self._strips.clear()
-
     def render_line(self, y: int) -> Strip:
         row = y + self.scroll_offset.y
         if row >= self._first_rows[-1]:
             return Strip.blank(self._width, self.rich_style)
         index = bisect_right(self._first_rows, row) - 1
-        if index not in self._strips:
-            self._strips[index] = self._draw(self.lines[index])
-        return self._strips[index][row - self._first_rows[index]]
+        line, part = self.lines[index], row - self._first_rows[index]
+        if index not in self._wrapped:
+            self._wrapped[index] = _wrap(line.paint(line.text), self._room(line))
+        gutter = " " * len(line.gutter) if part else line.gutter
+        content = Content.assemble((gutter, line.gutter_style), self._wrapped[index][part])
+        return to_strip(self, content, self._width, line.style)
 
     def _fit(self, width: int) -> None:
         if width != self._width:
@@ -93,7 +94,7 @@ class Document(ScrollView, can_focus=True):
     def _lay_out(self, width: int) -> None:
         self._width = width
         self._first_rows = [0, *accumulate(map(self._height, self.lines))] if width else [0]
-        self._strips.clear()
+        self._wrapped.clear()
         self.virtual_size = Size(0, self._first_rows[-1])
 
     def _room(self, line: Line) -> int:
@@ -103,14 +104,8 @@ class Document(ScrollView, can_focus=True):
         room = self._room(line)
         return 1 if cell_len(line.text) <= room else len(_wrap(Content(line.text), room))
 
-    def _draw(self, line: Line) -> list[Strip]:
-        rows = _wrap(line.paint(line.text), self._room(line))
-        gutters = [line.gutter, *[" " * len(line.gutter)] * (len(rows) - 1)]
-        return [
-            to_strip(self, Content.assemble((gutter, line.gutter_style), row), self._width, line.style)
-            for gutter, row in zip(gutters, rows, strict=True)
-        ]
-
 
 def _wrap(content: Content, room: int) -> list[Content]:
-    return [content] if content.cell_length <= room else content.wrap(room)
+    if content.cell_length <= room:
+        return [content]
+    return content.wrap(room) if len(content) <= LONGEST_PROSE else content.fold(room)

@@ -34,8 +34,10 @@ class StatusLine(Widget):
 
     def render(self) -> Content:
         status, width = self.status, self.size.width
+        room = max(width // 4, LEAST_FOLDER_WIDTH)
+        folder = status.folder if len(status.folder) <= room else f"…{status.folder[1 - room :]}"
         badge = Content.assemble((f" {status.badge} ", "bold reverse $text-warning"), " ") if status.badge else ""
-        left = Content.assemble(badge, (one_line(status.folder), "bold"), (f"  {one_line(status.branch)}", MUTED))
+        left = Content.assemble(badge, (one_line(folder), "bold"), (f"  {one_line(status.branch)}", MUTED))
         model = _dotted((status.model, "$text-primary"), (status.effort, MUTED))
         safety = _dotted(
             (status.warning, "$text-warning"),

@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 Place = Literal["composer", "conversation", "search", "cache", "calls", "pending"]
 Handler = Callable[["Workbench", str], Awaitable[None] | None]
 PANES: tuple[Place, ...] = ("conversation", "cache", "calls", "pending")
+PLACE_NAMES = {"calls": "Tool calls", "pending": "Pending memory", "search": "Search"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,7 +27,7 @@ class Action:
     key: str = ""
     places: tuple[Place, ...] = ()  # where the key works; empty for all of the main screen
     hint: str = ""  # for the last line of the screen
-    hint_when: Literal["", "working", "queued", "narrow", "wide"] = ""
+    hint_when: Literal["", "working", "queued", "edits", "narrow", "wide"] = ""
     over_dialogs: bool = False
 
     @property
@@ -47,6 +48,10 @@ def _composer(summary: str, key: str, hint: str = "") -> Action:
 
 def _conversation(summary: str, run: Handler, key: str) -> Action:
     return Action(summary, run, key=key, places=("composer", "conversation", "search"))
+
+
+def _pending(summary: str, run: Handler | None, key: str, hint: str) -> Action:
+    return Action(summary, run, key=key, places=("pending",), hint=hint, hint_when="edits")
 
 
 # fmt: off
@@ -87,11 +92,10 @@ GROUPS: dict[str, tuple[Action, ...]] = {
         Action("Show instructions and facts", memory.browse, "/memory"),
         Action("Add a note to the instructions", memory.remember, "/remember note"),
         Action("Have the agent write AGENTS.md", memory.init, "/init"),
-        Action("Revert the pending edit", memory.revert_selected, key="r", places=("pending",), hint="revert"),
-        Action("Open the pending file in $EDITOR", memory.edit_selected, key="e", places=("pending",), hint="edit"),
-        Action("Restart, applying pending memory", sessions.restart, "/restart", key="a", places=("pending",),
-               hint="apply"),
-        Action("Next pending file", key="right", places=("pending",), hint="next file"),
+        _pending("Revert the pending edit", memory.revert_selected, "r", "revert"),
+        _pending("Open the pending file in $EDITOR", memory.edit_selected, "e", "edit"),
+        _pending("Restart to apply pending edits", sessions.apply_pending, "a", "apply"),
+        _pending("Next pending file", None, "right", "next file"),
     ),
     "Panes": (
         Action("Open the selected call", key="enter", places=("calls",), hint="open"),
@@ -113,6 +117,7 @@ GROUPS: dict[str, tuple[Action, ...]] = {
     ),
     "Sessions": (
         Action("Start a new session", sessions.new, "/new"),
+        Action("Restart on fresh memory and settings", sessions.restart, "/restart"),
         Action("Resume a stored session", sessions.resume, "/resume [id]"),
         Action("Go back to an earlier turn", sessions.rewind, "/rewind"),
         Action("Show MCP servers and their logs", project.mcp, "/mcp"),
@@ -135,6 +140,15 @@ PREFIXES = {
 
 def key_label(action: Action) -> str:
     return action.key.replace("escape", "esc")
+
+
+def key_place(action: Action) -> str:
+    """The side pane or line in which the key works, if it works nowhere else."""
+    return PLACE_NAMES.get(action.places[0], "") if len(action.places) == 1 else ""
+
+
+def key_wording(action: Action) -> str:
+    return " in ".join(filter(None, (key_label(action), key_place(action))))
 
 
 def bindings(*, over_dialogs: bool = False) -> list[Binding]:

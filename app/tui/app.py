@@ -2,15 +2,15 @@
 
 import gc
 import traceback
+from functools import partial
 from importlib import import_module
-from pathlib import Path
 from typing import ClassVar
 
 from rich.text import Text
 from textual.app import App
 from textual.binding import BindingType
 
-from ...styles import themes
+from ...styles import sheets, themes
 from ...widgets.calls import CallsPane
 from ...widgets.composer.editor import Composer
 from ..config.schema import Settings
@@ -24,24 +24,20 @@ from .typed import submit
 from .workbench import Workbench
 
 
-def _warm_up() -> None:
-    """After the first frame, and off the loop, load what the first request will need."""
-    import_module("..providers.chat", __package__)
-    gc.freeze()
-
-
 class ThemedApp(App[str]):
     """Its result is "demo" when the person chose the demo during set-up."""
 
     TITLE = "reasonix-tui"
-    CSS_PATH = sorted(Path(themes.__file__).parent.glob("*.tcss"))  # pyright: ignore[reportAssignmentType]
+    CSS_PATH = sheets("main", "conversation", "composer", "activity", "cache", "calls", "pending")
     ENABLE_COMMAND_PALETTE = False
 
     def __init__(self, settings: Settings) -> None:
         super().__init__()
         for theme in themes.THEMES.values():
             self.register_theme(theme)
-        self.theme = settings.ui.theme if settings.ui.theme in themes.THEMES else "dark"
+        # Assigning `theme` would parse and apply every stylesheet a second time before the first frame.
+        self.set_reactive(ThemedApp.theme, settings.ui.theme if settings.ui.theme in themes.THEMES else "dark")
+        self.stylesheet.set_variables(self.get_css_variables())
         self.animation_level = "none"
 
     def _fatal_error(self) -> None:
@@ -72,16 +68,16 @@ class ReasonixApp(ThemedApp):
         self._first = Engine(settings, options, interactive=True, provider=provider), options, provider
 
     def get_default_screen(self) -> MainScreen:
-        screen = MainScreen()
+        screen = MainScreen(fill=lambda: self.bench.attach())
         self.bench = Workbench(self, screen, *self._first)
         return screen
 
-    def on_main_screen_opened(self) -> None:
-        self.bench.attach()
-        self.bench.perform(project.welcome)
-
     def on_ready(self) -> None:
-        self.run_worker(_warm_up, thread=True)
+        gc.freeze()
+        gc.enable()
+        self.bench.perform(project.welcome)
+        # What the first request needs is loaded now, off the loop.
+        self.run_worker(partial(import_module, "..providers.chat", __package__), thread=True)
 
     async def on_unmount(self) -> None:
         await self.bench.close()

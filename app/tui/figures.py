@@ -21,7 +21,7 @@ def status(engine: Engine, *, simulated: bool) -> Status:
     down = sum(server.state == "failed" for server in engine.mcp.servers())
     warnings = [f"{down} MCP down"] * bool(down) + ["untrusted"] * bool(engine.settings.withheld)
     return Status(
-        folder=workspace.name if simulated else short_path(workspace),
+        folder=short_path(workspace),
         branch=current_branch(workspace),
         model=model.id,
         effort=model.effort,
@@ -60,7 +60,7 @@ def cache_figures(engine: Engine, *, simulated: bool) -> CacheFigures:
         context=format_tokens(engine.history.tokens),
         band=band,
         models=[(name, f"{format_rate(use.hit_rate)} {format_cost(use)}") for name, use in models if len(models) > 1],
-        miss=next(filter(None, map(explain_miss, reversed(turn.charges))), ""),
+        miss=next((explain_miss(charge) for charge in reversed(turn.charges) if charge.lost), ""),
     )
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import os
 import shlex
 import signal
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 
 def run_tui(options: Options) -> int:
+    gc.disable()  # until the first frame: nearly all that is made before it lives on
     _suit_terminal()
     if options.demo:
         return _run_demo()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from ...widgets.calls import Call
+from ...widgets.calls import MARKS, Call
 from ...widgets.cells import one_line
 from ...widgets.pending import PendingFile
 from ..engine import events
@@ -40,6 +40,7 @@ class Presenter:
         edits = self._engine.pending
         self._screen.pending.show([PendingFile(edit.label, edit.diff) for edit in edits])
         self._screen.gauge.pending = len(edits)
+        self._screen.show_hints()
 
     def began(self, activity: str = "starting") -> None:
         """The engine was just given work."""
@@ -105,8 +106,7 @@ class Presenter:
         changes = count_changes(ended.diff)
         call = self._screen.calls.end(ended.key, ended.state, ended.output, ended.seconds, ended.diff, changes)
         if call.parent is None and call.arguments:  # the person's own `!command` has none, and is shown in full
-            outcome = "" if call.state == "done" else f"({call.state}) "
-            self._screen.conversation.add_call(f"{call.name} {outcome}{one_line(call.label)}")
+            self._screen.conversation.add_call(f"{MARKS[call.state][0]} {call.name} {one_line(call.label)}")
 
     def _end_turn(self, ended: events.TurnEnded) -> None:
         conversation = self._screen.conversation

@@ -39,6 +39,7 @@ class Workbench:
         self.app, self.screen, self.engine, self.options = app, screen, engine, options
         self.presenter = Presenter(screen, engine, simulated=options.demo)
         self.extensions: dict[str, Extension] = {}
+        self.asked_to_quit = False
         self._provider = provider
         self._opening = asyncio.Lock()
         self._held: list[tuple[str, str]] = []
@@ -118,8 +119,8 @@ class Workbench:
         options = replace(
             self.options,
             resume=resume,
-            model=model.name if keep_model else None,
-            effort=(model.effort or None) if keep_model else None,
+            model=model.name if keep_model else self.options.model,
+            effort=(model.effort or None) if keep_model else self.options.effort,
             mode=None if old.mode == old.settings.permissions.mode else old.mode,
         )
         try:

@@ -125,9 +125,24 @@ async def test_model_and_effort_change_only_after_their_price_is_accepted(endpoi
     assert endpoint.served[-1].body["model"] == "deepseek-v4-pro"
 
 
-async def test_compact_and_cost(endpoint, workspace):
+def script_a_long_turn(endpoint, workspace):
     (workspace / "big.txt").write_text("many words here\n" * 2000)
     endpoint.script(call("read_file", path="big.txt"), *(call("glob", pattern=f"*{n}") for n in range(11)), "Read.")
+
+
+async def test_a_break_can_compact_first(endpoint, workspace):
+    script_a_long_turn(endpoint, workspace)
+    async with running(workspace) as person:
+        await person.say("Read it")
+        await person.enter("/effort max")
+        await person.sees("compact first")
+        await person.press("c")
+        await person.sees("compacted from", "Now using effort max.")
+    assert endpoint.rewrites == 0
+
+
+async def test_compact_and_cost(endpoint, workspace):
+    script_a_long_turn(endpoint, workspace)
     async with running(workspace) as person:
         await person.say("Read it")
         await person.enter("/compact the file")

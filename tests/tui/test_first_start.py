@@ -60,7 +60,7 @@ async def test_the_demo_does_real_work_and_leaves_nothing(home, monkeypatch):
         assert "people - 1" in (shop / "cart/split.py").read_text()
     assert not shop.exists()
     assert list(home.iterdir()) == []
-    assert "XDG_DATA_HOME" not in os.environ
+    assert os.environ["HOME"] == str(home)
 
 
 async def test_the_demo_never_claims_work_that_was_refused(monkeypatch):

@@ -1,7 +1,6 @@
 from pathlib import Path
 
-from reasonix_tui.app.tui.actions import ACTIONS, PREFIXES, key_label
-from reasonix_tui.app.tui.screens.help import key_place
+from reasonix_tui.app.tui.actions import ACTIONS, PREFIXES, key_label, key_place
 from support.endpoint import Reply
 from support.screen import running
 
@@ -27,7 +26,8 @@ async def test_panes_zoom_hide_and_give_way_on_a_narrow_screen(endpoint, workspa
         await person.press("ctrl+t")
         await shows_only(person, *TITLES[1:])
         await person.press("escape", "r")
-        assert person.draft == "r"
+        await person.press("f2", "u", "n")
+        assert person.draft == "run"
 
 
 async def test_search_jump_and_reasoning_work_from_the_composer(endpoint, workspace):
@@ -80,3 +80,12 @@ def test_the_manual_lists_the_table_of_actions():
         return f"| {action.summary} | {key} | {f'`{action.command}`' * bool(action.command)} |"
 
     assert [line for line in rows if not line.startswith(("| Action", "| ---"))] == [row(action) for action in ACTIONS]
+
+
+async def test_a_terminal_with_no_room_does_no_harm(endpoint, workspace):
+    async with running(workspace, prompt="Hi") as person:
+        await person.sees("Done.")
+        await person.pilot.resize_terminal(3, 3)
+        await person.press("f4", "f1", "escape", "escape")
+        await person.pilot.resize_terminal(130, 40)
+        await person.sees("Done.", "% hit")

@@ -41,15 +41,18 @@ async def compact(bench: Workbench, focus: str) -> None:
 async def confirm_break(bench: Workbench, heading: str, model: Model | None = None) -> bool:
     """Show the price of a break and offer to compact first. With nothing cached, there is nothing to ask."""
     engine = bench.engine
-    while (quote := engine.quote_break(model)).tokens:
-        engine.require_idle()
-        text = f"This starts the cache afresh: the next request sends {quote}.\nCompacting first makes that smaller."
-        choice = await bench.show(heading, text_lines(text), {"y": "go ahead", "c": "compact first"})
-        if choice != "c":
-            return choice == "y"
-        engine.compact()
-        bench.presenter.began("compacting")
-        await engine.wait_until_idle()
+    quote = engine.quote_break(model)
+    if not quote.tokens:
+        return True
+    text = f"This starts the cache afresh: the next request sends {quote}.\nCompacting first makes that smaller."
+    choice = await bench.show(heading, text_lines(text), {"y": "go ahead", "c": "compact first"})
+    if choice != "c":
+        return choice == "y"
+    engine.compact()
+    bench.presenter.began("compacting")
+    await engine.wait_until_idle()
+    if engine.history.tokens >= quote.tokens:
+        raise ExplainedError("The conversation is no smaller, so nothing else was changed.")
     return True
 
 

@@ -72,7 +72,7 @@ async def setup(bench: Workbench, _: str) -> None:
     elif outcome:
         await bench.reopen()
         model = resolve_model(bench.engine.settings, outcome)
-        if model.name == bench.engine.history.model.name or await confirm_break(bench, f"Use {model.name} now?", model):
+        if model.name != bench.engine.history.model.name and await confirm_break(bench, f"Use {model.name}?", model):
             bench.engine.switch_model(model)
         bench.toast(f"{model.name} is set up.")
 
@@ -92,7 +92,7 @@ async def trust(bench: Workbench, argument: str) -> None:
         bench.say("Nothing in this project's settings is waiting for trust. /trust revoke takes trust back.")
     elif await bench.app.push_screen_wait(TrustDialog(withheld, bench.screen.composer)):
         records.trust(workspace, shown=withheld)
-        await bench.reopen(keep_model=bool(bench.options.model))
+        await bench.reopen(keep_model=False)
         bench.toast("This project's settings now apply.")
     else:
         bench.say("Going on without what this project asks for. /trust shows it again.")

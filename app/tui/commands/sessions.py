@@ -31,6 +31,12 @@ async def restart(bench: Workbench, _: str) -> None:
         bench.say(f"Restarted, with {count or 'no'} pending memory edit{'s' * (count != 1)} applied.")
 
 
+async def apply_pending(bench: Workbench, _: str) -> None:
+    if not bench.engine.pending:
+        raise ExplainedError("No memory edit is pending.")
+    await restart(bench, "")
+
+
 async def resume(bench: Workbench, query: str) -> None:
     from ..screens.picker import Item
 
@@ -91,5 +97,7 @@ def _rewind_lines(point: Checkpoint, plan: RestorePlan) -> list[Line]:
 
 async def quit_app(bench: Workbench, _: str) -> None:
     warning = text_lines("The agent is working. Quitting stops it; the session can be resumed.")
-    if not bench.engine.is_busy or await bench.show("Quit?", warning, {"y": "quit"}):
+    again, bench.asked_to_quit = bench.asked_to_quit, True
+    if again or not bench.engine.is_busy or await bench.show("Quit?", warning, {"y": "quit"}):
         bench.app.exit()
+    bench.asked_to_quit = False

@@ -61,13 +61,14 @@ async def show_help(bench: Workbench, _: str) -> None:
 
 
 async def palette(bench: Workbench, _: str) -> None:
-    from ..actions import ACTIONS, key_label
+    from ..actions import ACTIONS, key_wording
     from ..screens.picker import Item
     from ..typed import extra_commands
 
     listed = sorted(ACTIONS, key=lambda action: not action.command)
-    items: list[Item[Action | str]] = [Item(one, one.summary, one.command, key_label(one)) for one in listed]
-    items += [Item(name, summary or name, name) for name, summary in extra_commands(bench).items()]
+    items: list[Item[Action | str]] = []
+    items.extend(Item(one, one.summary, one.command, key_wording(one)) for one in listed)
+    items.extend(Item(name, summary or name, name) for name, summary in extra_commands(bench).items())
     chosen = await bench.pick("Commands", items)
     if isinstance(chosen, str):
         bench.screen.begin_command(chosen)

@@ -1,6 +1,7 @@
 """The scratch project, and scratch folders for everything that a session stores."""
 
 import os
+import sys
 from collections.abc import Generator
 from contextlib import contextmanager
 from pathlib import Path
@@ -44,7 +45,7 @@ class SplitTest(unittest.TestCase):
 
 @contextmanager
 def sample_project() -> Generator[Path]:
-    """Yield the workspace. Meanwhile settings and sessions are kept beside it, and then all of it goes."""
+    """Yield the workspace. It lies in a scratch home folder, which takes all that the session stores."""
     before = dict(os.environ)
     with TemporaryDirectory(prefix="reasonix-demo-") as scratch:
         root = Path(scratch).resolve()
@@ -52,7 +53,10 @@ def sample_project() -> Generator[Path]:
             path = root / "shop" / name
             path.parent.mkdir(parents=True, exist_ok=True)
             path.write_text(text)
-        os.environ.update(XDG_CONFIG_HOME=str(root / "config"), XDG_DATA_HOME=str(root / "data"))
+        for variable in ("XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_CACHE_HOME"):
+            os.environ.pop(variable, None)
+        # The sample's tests need a python3, and ours is the one that is sure to exist.
+        os.environ.update(HOME=str(root), PATH=os.pathsep.join((str(Path(sys.executable).parent), *os.get_exec_path())))
         try:
             # The address only selects DeepSeek's prices: the scripted model sends nothing anywhere.
             save_provider("simulated", "https://api.deepseek.com", "deepseek-flash")

@@ -10,6 +10,7 @@ from textual.containers import Vertical
 from textual.content import Content
 from textual.screen import ModalScreen
 
+from ....styles import sheets
 from ....widgets.cells import one_line
 from ....widgets.document import Document, Line
 from ....widgets.status import Hint, KeyHints
@@ -20,6 +21,7 @@ Answer = TypeVar("Answer")
 class Dialog(ModalScreen[Answer | None]):
     """Ends with an answer, or with None when the person backs out."""
 
+    CSS_PATH = sheets("dialog", "interruption", "picker", "form")
     BINDINGS: ClassVar[list[BindingType]] = [Binding("escape", "cancel")]
 
     def __init__(self, heading: str, hints: Sequence[Hint] = (), *, wide: bool = False) -> None:
@@ -33,10 +35,14 @@ class Dialog(ModalScreen[Answer | None]):
     def body(self) -> ComposeResult:
         raise NotImplementedError
 
+    def foot(self) -> ComposeResult:
+        """What stays in view below the body, however long that is."""
+        return ()
+
     def compose(self) -> ComposeResult:
         with self.frame:
             yield from self.body()
-            yield self.key_hints
+            yield Vertical(*self.foot(), self.key_hints, classes="foot")
 
     def close(self, answer: Answer | None) -> None:
         """The first answer counts. A dialog that lies under another goes when it is uncovered."""

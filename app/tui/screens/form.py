@@ -54,6 +54,8 @@ class Form(Dialog[str]):
         for field, line in self._inputs.items():
             yield Static(Content(field.label), classes="label")
             yield line
+
+    def foot(self) -> ComposeResult:
         yield self.outcome
 
     def on_input_submitted(self, message: LineInput.Submitted) -> None:

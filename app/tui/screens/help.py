@@ -6,15 +6,9 @@ from textual.content import Content
 
 from ....widgets.cells import one_line
 from ....widgets.document import Line, join_sections, styled_line
-from ..actions import GROUPS, PREFIXES, Action, key_label
+from ..actions import GROUPS, PREFIXES, Action, key_label, key_place
 
 COLUMN = 24
-PANE_NAMES = {"calls": "Tool calls", "pending": "Pending memory", "search": "the search line"}
-
-
-def key_place(action: Action) -> str:
-    """Where the key works, if that is one pane only."""
-    return PANE_NAMES.get(action.places[0], "") if len(action.places) == 1 else ""
 
 
 def help_lines(extra_commands: Mapping[str, str]) -> list[Line]:
@@ -26,9 +20,8 @@ def help_lines(extra_commands: Mapping[str, str]) -> list[Line]:
 
 def _action_line(action: Action) -> Line:
     place = key_place(action)
-    where = f"  ({key_label(action)} in {place})" if action.command else f"  (in {place})"
-    ways = [action.command, "" if place and action.command else key_label(action)]
-    return _line("  ".join(filter(None, ways)), action.summary, where if place else "")
+    ways = "  ".join(filter(None, (action.command, key_label(action))))
+    return _line(ways, action.summary, f"  (in {place})" if place else "")
 
 
 def _line(ways: str, summary: str, remark: str = "") -> Line:

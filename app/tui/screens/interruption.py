@@ -50,6 +50,8 @@ class Interruption(Dialog[Answer]):
 
     def body(self) -> ComposeResult:
         yield self.document
+
+    def foot(self) -> ComposeResult:
         yield self.reply
 
     def on_mount(self) -> None:

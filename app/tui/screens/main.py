@@ -1,11 +1,12 @@
 """The four panes and the composer: where each is, and which has the keyboard."""
 
+from collections.abc import Callable
 from typing import ClassVar
 
-from textual.app import ComposeResult
+from textual import events, getters
+from textual.app import App, ComposeResult
 from textual.binding import BindingType
 from textual.containers import Horizontal, Vertical
-from textual.message import Message
 from textual.screen import Screen
 from textual.widget import Widget
 
@@ -25,17 +26,18 @@ TAB_ORDER: tuple[Place, ...] = ("composer", "conversation", *SIDE)
 
 
 class MainScreen(Screen[None]):
+    app = getters.app[App[object]](App)
     AUTO_FOCUS = ""
     BINDINGS: ClassVar[list[BindingType]] = [*bindings()]
 
-    class Opened(Message):
-        """Every widget is mounted."""
-
-    def __init__(self) -> None:
+    def __init__(self, fill: Callable[[], None]) -> None:
+        """`fill` is called when every widget is mounted, and before the first frame."""
         super().__init__()
+        self._fill = fill
         self.status_line, self.gauge, self.key_hints = StatusLine(), Gauge(), KeyHints()
-        self.conversation, self.composer, self.search_bar = Conversation(), Composer(), SearchBar()
-        self.todos, self.queued, self.activity = TodoList(), QueuedMessages(), Activity()
+        self.search_bar = SearchBar(classes="pane")
+        self.conversation, self.composer = Conversation(classes="pane"), Composer(classes="pane")
+        self.todos, self.queued, self.activity = TodoList(classes="pane"), QueuedMessages(), Activity()
         self.cache, self.calls, self.pending = CachePane(), CallsPane(), PendingPane()
         self.place: Place = "composer"
         self.zoomed = self.side_hidden = False
@@ -49,8 +51,7 @@ class MainScreen(Screen[None]):
         }
 
     def compose(self) -> ComposeResult:
-        for widget in (self.conversation, self.composer, self.search_bar, self.todos):
-            widget.add_class("pane")
+        self._arrange()
         yield self.status_line
         with Horizontal():
             with Vertical(id="work"):
@@ -62,7 +63,7 @@ class MainScreen(Screen[None]):
 
     def on_mount(self) -> None:
         self.go_to("composer")
-        self.post_message(self.Opened())
+        self._fill()
 
     def on_resize(self) -> None:
         self._arrange()
@@ -71,6 +72,13 @@ class MainScreen(Screen[None]):
         for place, (_, target) in self._panes.items():
             if target is self.focused and place != self.place:
                 self.go_to(place)
+
+    def on_key(self, event: events.Key) -> None:
+        """Typing in a pane that has no use for the letter, as after a click, goes to the composer."""
+        if event.is_printable and (self.place == "composer" or event.key not in self.active_bindings):
+            event.stop()
+            self.go_to("composer")
+            self.composer.insert(event.character or "")
 
     def on_input_changed(self, message: SearchBar.Changed) -> None:
         if message.input is self.search_bar:
@@ -118,8 +126,8 @@ class MainScreen(Screen[None]):
         self.go_to("composer")
 
     def show_hints(self) -> None:
-        width = "narrow" if self.narrow else "wide"
-        situation = {"working": bool(self.activity.activity), "queued": self.queued.display, width: True}
+        situation = {"working": self.activity.activity, "queued": self.queued.display, "edits": self.pending.files}
+        situation["narrow" if self.narrow else "wide"] = True
         self.key_hints.hints = hints(self.place, {name for name, holds in situation.items() if holds})
 
     def _arrange(self) -> None:
@@ -129,6 +137,6 @@ class MainScreen(Screen[None]):
         self.set_class(beside and alone, "-side-only")
         self.set_class(self.zoomed, "-zoomed")
         for place, (frame, _) in self._panes.items():
-            frame.set_class(place != self.place, "-other")
+            frame.set_class(self.zoomed and place != self.place, "-other")
         self.search_bar.display = self.place == "search"
         self.show_hints()

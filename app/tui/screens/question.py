@@ -21,8 +21,7 @@ class QuestionDialog(Interruption[str]):
         super().__init__("Question", text_lines(question), draft)
         self._options = options
 
-    def body(self) -> ComposeResult:
-        yield self.document
+    def foot(self) -> ComposeResult:
         if self._options:
             numbered = enumerate(self._options, 1)
             yield OptionList(*(Content.assemble((f" {n} ", "$text-primary"), visible(text)) for n, text in numbered))
