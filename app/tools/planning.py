@@ -1,5 +1,6 @@
 """Tools with which the model organises its work: a todo list, a question, a sub-agent and recall."""
 
+import asyncio
 from typing import Literal
 
 from msgspec import Struct
@@ -83,4 +84,5 @@ class Recall(Tool, frozen=True):
         if self.ref is None and not self.query.strip():
             raise ExplainedError("Give `query` to search, or `ref` to fetch one entry.")
         await context.host.permit(Request(self.tool_name, "read"))
-        return Result(context.host.recall(self.query, self.ref))
+        # Searching a long log takes long enough to be felt on the screen.
+        return Result(await asyncio.to_thread(context.host.recall, self.query, self.ref))
