@@ -38,8 +38,8 @@ async def welcome(bench: Workbench, _: str) -> None:
     except (ExplainedError, OSError):
         bench.screen.give_back(options.prompt)
         raise
-    if remedy := bench.engine.sandbox.label == "no sandbox" and bench.engine.sandbox.remedy:
-        bench.say(f"No sandbox works here, so every command asks first. {remedy}", "warning")
+    if bench.engine.sandbox.missing:
+        bench.say(f"No sandbox works here, so every command asks first. {bench.engine.sandbox.remedy}", "warning")
     if not has_key(model := bench.engine.history.model):
         bench.say(f"{model.name} needs a key. Use /setup, or set {model.key_variable}.", "warning")
         bench.screen.give_back(options.prompt)
