@@ -12,17 +12,17 @@ from ..memory.pending import PendingEdit, watch_memory
 from ..options import Options
 from ..providers.base import Provider
 from ..safety.request import Mode
-from .calls import run_for_person
+from .context.history import History
 from .events import Event, Idle, Notice, StatusChanged
-from .history import History
-from .inbox import Inbox, Message
-from .replay import replay
-from .report import Quote, quote
-from .rewind import Rewinder
-from .runtime import Clock, Runtime, local_time
+from .money.report import Quote, quote
 from .seal import Seal
-from .team import Team
-from .turn import Turn
+from .store.replay import replay
+from .work.calls import run_for_person
+from .work.inbox import Inbox, Message
+from .work.rewind import Rewinder
+from .work.runtime import Clock, Runtime, local_time
+from .work.team import Team
+from .work.turn import Turn
 
 
 class Engine:

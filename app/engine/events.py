@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 if TYPE_CHECKING:
     from ..memory.pending import PendingEdit
     from ..tools.planning import Todo
-    from .ledger import Charge, Totals
+    from .money.ledger import Charge, Totals
 
 CallState = Literal["done", "failed", "refused", "stopped"]
 Outcome = Literal["done", "stopped", "failed"]

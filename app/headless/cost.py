@@ -4,13 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from ..config.model import Model
-from ..engine.entries import MAIN, book
-from ..engine.history import History
-from ..engine.ledger import Ledger, Totals
-from ..engine.log import path_to, read_log
-from ..engine.report import explain_miss
-from ..engine.sessions import find_session
-from ..engine.statement import statement
+from ..engine.context.history import History
+from ..engine.money.ledger import Ledger, Totals
+from ..engine.money.report import explain_miss
+from ..engine.money.statement import statement
+from ..engine.store.entries import MAIN, book
+from ..engine.store.log import path_to, read_log
+from ..engine.store.sessions import find_session
 from .output import write_json
 from .terminal import say
 

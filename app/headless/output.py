@@ -10,8 +10,8 @@ import msgspec
 
 from ..engine.engine import Engine
 from ..engine.events import CallEnded, CallStarted, Compacted, Event, Notice, QueueChanged, TurnEnded
-from ..engine.ledger import Totals
-from ..engine.report import cost_line, explain_miss, format_tokens
+from ..engine.money.ledger import Totals
+from ..engine.money.report import cost_line, explain_miss, format_tokens
 from ..providers.wire import well_formed
 from .terminal import say, warn
 

@@ -6,10 +6,10 @@ from pathlib import Path
 from ..config.catalog import resolve_model
 from ..config.load import load_settings
 from ..config.model import Model
-from ..engine.report import quote
-from ..engine.runtime import local_time
+from ..engine.context.transcript import estimate_tokens
+from ..engine.money.report import quote
 from ..engine.seal import Seal, base_prompt, make_seal
-from ..engine.transcript import estimate_tokens
+from ..engine.work.runtime import local_time
 from ..memory.load import load_memory
 from ..memory.revision import changes_since
 from ..safety.boundary import Boundary

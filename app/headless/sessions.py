@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from ..engine.sessions import list_sessions
+from ..engine.store.sessions import list_sessions
 from .terminal import say, warn
 
 

@@ -5,8 +5,8 @@ from pathlib import Path
 from ...widgets.cache import CacheFigures
 from ...widgets.status import Status
 from ..engine.engine import Engine
-from ..engine.ledger import Totals
-from ..engine.report import explain_miss, format_cost, format_rate, format_saving, format_tokens, shares
+from ..engine.money.ledger import Totals
+from ..engine.money.report import explain_miss, format_cost, format_rate, format_saving, format_tokens, shares
 from ..safety.git import current_branch
 
 CHARTED_TURNS = 120

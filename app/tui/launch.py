@@ -46,7 +46,7 @@ def run_setup(options: Options) -> int:
 
 
 def farewell(engine: Engine) -> str:
-    from ..engine.report import cost_line
+    from ..engine.money.report import cost_line
 
     if not engine.is_stored:
         return ""

@@ -9,7 +9,7 @@ from ...widgets.cells import one_line
 from ...widgets.pending import PendingFile
 from ..engine import events
 from ..engine.engine import Engine
-from ..engine.report import cost_line, format_tokens
+from ..engine.money.report import cost_line, format_tokens
 from ..files.diff import count_changes
 from .asking import Asking
 from .figures import cache_figures, status

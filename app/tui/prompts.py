@@ -9,7 +9,7 @@ from pathlib import Path
 from ..config.keys import secrets
 from ..config.paths import project_dir
 from ..config.schema import Settings
-from ..engine.redaction import Redactor
+from ..engine.store.redaction import Redactor
 from ..errors import ExplainedError
 
 MOST_RECALLED = 1000

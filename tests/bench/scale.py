@@ -12,9 +12,9 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from reasonix_tui.app.engine.entries import Billed, Ended, Replied, Returned, Said
-from reasonix_tui.app.engine.log import read_log
-from reasonix_tui.app.engine.sessions import find_session
+from reasonix_tui.app.engine.store.entries import Billed, Ended, Replied, Returned, Said
+from reasonix_tui.app.engine.store.log import read_log
+from reasonix_tui.app.engine.store.sessions import find_session
 from reasonix_tui.app.memory import facts
 from support import mcp_server
 from support.endpoint import Endpoint, call

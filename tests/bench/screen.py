@@ -15,8 +15,8 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
-from reasonix_tui.app.engine.entries import Billed, Ended, Replied, Said
-from reasonix_tui.app.engine.log import read_log
+from reasonix_tui.app.engine.store.entries import Billed, Ended, Replied, Said
+from reasonix_tui.app.engine.store.log import read_log
 from support.endpoint import Endpoint, Reply
 from support.harness import configure, run_program
 from support.terminal import Terminal

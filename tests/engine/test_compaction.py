@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from reasonix_tui.app.engine import compaction
+from reasonix_tui.app.engine.context import compaction
 from reasonix_tui.app.engine.events import CallEnded, Compacted, Decision, PersonSaid, PlanProposed, QuestionAsked
 from support import deepseek
 from support.endpoint import Failure, Reply, call

@@ -5,8 +5,8 @@ from decimal import Decimal
 
 import pytest
 
-from reasonix_tui.app.engine import exchange
 from reasonix_tui.app.engine.events import CallEnded, QuestionAsked
+from reasonix_tui.app.engine.work import exchange
 from reasonix_tui.app.providers import chat
 from support.endpoint import Failure, Reply, call
 

@@ -17,7 +17,7 @@ from reasonix_tui.app.engine.events import (
     TodosChanged,
     TurnEnded,
 )
-from reasonix_tui.app.engine.sessions import find_session
+from reasonix_tui.app.engine.store.sessions import find_session
 from reasonix_tui.app.tools.registry import TOOLS
 from support.endpoint import Reply, call
 from support.harness import configure

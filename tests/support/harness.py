@@ -10,7 +10,7 @@ from reasonix_tui.app.config.load import load_settings
 from reasonix_tui.app.config.paths import config_file
 from reasonix_tui.app.engine.engine import Engine
 from reasonix_tui.app.engine.events import ApprovalAsked, Decision, Idle, Notice, TurnEnded
-from reasonix_tui.app.engine.runtime import local_time
+from reasonix_tui.app.engine.work.runtime import local_time
 from reasonix_tui.app.options import Options
 
 PROGRAM = os.environ.get("PROGRAM_UNDER_TEST") or str(Path(sys.executable).with_name("reasonix-tui"))

@@ -1,7 +1,7 @@
 import threading
 
 from reasonix_tui.app.config.paths import project_dir
-from reasonix_tui.app.engine.report import format_cost
+from reasonix_tui.app.engine.money.report import format_cost
 from support.endpoint import Failure, Reply, call
 from support.harness import configure
 from support.screen import running

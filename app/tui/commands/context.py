@@ -8,7 +8,7 @@ from ....widgets.document import text_lines
 from ...config.catalog import list_models, resolve_model
 from ...config.keys import find_key
 from ...config.model import Model
-from ...engine.report import format_tokens
+from ...engine.money.report import format_tokens
 from ...errors import ExplainedError
 
 if TYPE_CHECKING:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 
 async def cost(bench: Workbench, _: str) -> None:
-    from ...engine.statement import statement
+    from ...engine.money.statement import statement
     from ..screens.cost import cost_lines
 
     heading = "Cost of this session" + " (simulated)" * bench.options.demo

@@ -8,7 +8,7 @@ from itertools import takewhile
 
 from msgspec.structs import replace
 
-from ...engine.transcript import estimate_tokens
+from ...engine.context.transcript import estimate_tokens
 from ...providers.base import Channel, Listener, Reply, Request, Usage
 from .script import HAND_OFF, NOT_DONE, OFF_SCRIPT, SCRIPT
 

@@ -1,0 +1,1 @@
+"""What a model is sent: history, the guard on it, and compaction."""

@@ -1,0 +1,180 @@
+"""One conversation. All its state follows from the entries on its path, so a resumed one equals a live one."""
+
+from collections import Counter
+from collections.abc import Iterable
+
+from ...config.model import Model
+from ...providers import wire
+from ...providers.base import Request
+from ...tools.planning import Todo
+from ...tools.views import FileViews
+from ..seal import Seal
+from ..store.entries import (
+    AnyEntry,
+    Billed,
+    Compaction,
+    Listed,
+    Note,
+    Replied,
+    Returned,
+    Rewound,
+    Said,
+    Sealed,
+    Withheld,
+)
+from .guard import Guard
+from .transcript import Transcript, estimate_tokens
+
+OPENING = "opening"
+
+
+class History:
+    def __init__(self, model: Model, path: Iterable[AnyEntry]) -> None:
+        self.model = model
+        self.path: list[AnyEntry] = []
+        self.seal: Seal | None = None
+        self.opening: Note | None = None
+        self.standing: dict[str, Note] = {}
+        self.todos: tuple[Todo, ...] = ()
+        self.compaction: Compaction | None = None
+        self.withheld: frozenset[int] = frozenset()
+        self.guard = Guard()
+        self.declared_break = ""  # since the last request
+        self.last_billed: Billed | None = None
+        self.sent_seal: Seal | None = None  # of the last request, and so the one that is cached
+        self.cached_tokens = 0  # how much of the last request the provider is known to have cached
+        self.prompt_sizes: list[int] = []  # of the requests since the last compaction
+        self.views = FileViews()
+        self._fixed_tokens = 0
+        self._transcript: Transcript | None = None
+        for entry in path:
+            self.add(entry)
+
+    @property
+    def leaf(self) -> int:
+        return self.path[-1].id if self.path else 0
+
+    @property
+    def transcript(self) -> Transcript:
+        """Built when first needed, so that a resume serialises nothing that compaction has removed."""
+        if self._transcript is None:
+            self._transcript = self._build_transcript()
+        return self._transcript
+
+    @property
+    def fixed_tokens(self) -> int:
+        """The seal and the opening context, which no compaction removes."""
+        return self._fixed_tokens + (estimate_tokens(self.opening.text) if self.opening else 0)
+
+    @property
+    def tokens(self) -> int:
+        """The size of the next request: the provider's last count, and an estimate of what came since."""
+        if self.last_billed is None or self.declared_break:
+            return self._fixed_tokens + self.transcript.tokens
+        sent = self.last_billed.shared + len(self.last_billed.checksums) - 2  # less the seal's two parts
+        return self.last_billed.charge.usage.prompt + sum(message.tokens for message in self.transcript.messages[sent:])
+
+    def add(self, entry: AnyEntry) -> None:
+        self.path.append(entry)
+        if self._transcript:
+            self._transcript.add(entry)
+        match entry:
+            case Billed():
+                self._count_cached(entry)
+                self.guard.remember(entry)
+                self.last_billed, self.sent_seal, self.declared_break = entry, self.seal, ""
+                self.prompt_sizes.append(entry.charge.usage.prompt)
+            case Returned() | Said():
+                self._record_views(entry)
+            case Note(topic=topic):
+                if topic == OPENING:
+                    self.opening = entry
+                elif entry.standing:
+                    self.standing[topic] = entry
+                else:
+                    self.standing.pop(topic, None)
+            case Listed():
+                self.todos = entry.todos
+            case Sealed(seal=seal):
+                self._declare(seal.break_from(self.seal) if self.seal else "")
+                self.seal, self._fixed_tokens = seal, estimate_tokens(seal.system + seal.tools)
+            case Compaction():
+                self.compaction, self.prompt_sizes = entry, []
+                self._declare("compaction")
+            case Withheld():
+                self.withheld = frozenset(entry.ids)
+                self._declare("repair")
+            case Rewound() if entry.parent != entry.left:
+                self.declared_break = self.declared_break or "rewind"
+            case _:
+                pass
+
+    def request(self, session_id: str, temperature: float | None) -> Request:
+        assert self.seal is not None
+        self.transcript.close_calls()
+        messages = (wire.system_message(self.seal.system), *[message.json for message in self.transcript.messages])
+        return Request(self.model, self.seal.tools.encode(), messages, session_id, temperature)
+
+    def in_context(self) -> list[AnyEntry]:
+        """The entries that the last compaction kept, and all since."""
+        first = self.compaction.kept_from if self.compaction else 0
+        start = len(self.path)
+        while start and self.path[start - 1].id >= first:
+            start -= 1
+        return [
+            entry
+            for entry in self.path[start:]
+            if entry is not self.opening and (entry is self.compaction or not isinstance(entry, Compaction))
+        ]
+
+    def contents(self) -> dict[str, int]:
+        """What fills the context, in tokens, scaled to the provider's own count."""
+        sizes = Counter({"system text and tools": self._fixed_tokens})
+        for message in self.transcript.messages:
+            sizes[_kind(message.entry)] += message.tokens
+        scale = self.tokens / max(1, sizes.total())
+        return {kind: round(tokens * scale) for kind, tokens in sizes.most_common() if tokens}
+
+    def _count_cached(self, billed: Billed) -> None:
+        """An estimate proves nothing, and the end of a request for a hand-off note is never sent again."""
+        charge = billed.charge
+        if not charge.estimated and charge.purpose != "hand-off":
+            self.cached_tokens = charge.usage.prompt
+        elif not self.guard.was_extended_by(billed):
+            self.cached_tokens = charge.usage.hit or 0
+
+    def _declare(self, cause: str) -> None:
+        self.declared_break, self._transcript = cause, None
+        self.views.forget_text()
+        for entry in self.in_context():
+            self._record_views(entry)
+
+    def _record_views(self, entry: AnyEntry) -> None:
+        if isinstance(entry, Returned | Said) and entry.id not in self.withheld:
+            for result in [entry.result] if isinstance(entry, Returned) else [pair[1] for pair in entry.attachments]:
+                if result.seen:
+                    self.views.record(result.seen)
+
+    def _build_transcript(self) -> Transcript:
+        transcript = Transcript(self.model, self.withheld)
+        if self.opening:
+            transcript.add(self.opening)
+        if self.compaction:
+            transcript.add_text(self.compaction, self.compaction.digest)
+        for entry in self.in_context():
+            transcript.add(entry)
+        return transcript
+
+
+def _kind(entry: AnyEntry) -> str:
+    match entry:
+        case Said():
+            return "your messages"
+        case Replied():
+            return "replies and reasoning"
+        case Returned():
+            return f"{entry.tool} results"
+        case Compaction():
+            return "digest and hand-off note"
+        case _:
+            return "opening context and notes"

@@ -1,0 +1,81 @@
+"""Search the whole log, and fetch what compaction or a size limit took out of the context."""
+
+import re
+from itertools import accumulate
+
+from ...errors import ExplainedError
+from ..store.entries import AnyEntry, Compaction, Note, Ran, Replied, Returned, Said
+from ..store.log import SessionLog
+
+MOST_MATCHES = 12
+EXCERPT = 160
+PAGE_BYTES = 40_000
+HEADER_BYTES = 400
+LINES_BEFORE = 3
+
+
+def fetch(log: SessionLog, ref: int, query: str, most_bytes: int) -> str:
+    """Return an entry, or a page of a long one that starts near `query`, or at line `query` if that is a number."""
+    entry = log.find(ref)
+    title, text = _content(entry) if entry else ("", "")
+    if not text:
+        raise ExplainedError(f"There is no entry #{ref}. Search with `query`.")
+    title, size = f"#{ref} {title[:EXCERPT]}", min(PAGE_BYTES, most_bytes - HEADER_BYTES)
+    if len(text.encode()) <= size:
+        return f"{title}\n{text}"
+    width = size // 16  # a longer line counts as several, so that every part of it has a number
+    lines: list[str] = re.findall(rf".{{0,{width}}}\n|.{{1,{width}}}", text)
+    first = min(_first_line(lines, query), len(lines) - 1)
+    sizes = accumulate(len(line.encode()) for line in lines[first:])
+    page = lines[first : first + sum(total <= size for total in sizes)]
+    span = f"lines {first + 1}-{first + len(page)} of {len(lines)}"
+    return f"{title}, {span}; `query` takes words or a line number\n{''.join(page)}"
+
+
+def _first_line(lines: list[str], query: str) -> int:
+    if query.isdecimal():
+        return max(0, int(query) - 1)
+    found = "".join(lines).lower().find(query.lower())
+    return max(0, sum(end <= found for end in accumulate(map(len, lines))) - LINES_BEFORE)
+
+
+def search(log: SessionLog, query: str, withheld: frozenset[int]) -> str:
+    """Entries with the whole phrase come first, then those with most of its words; the newest among equals."""
+    phrase = query.lower().strip()
+    words = set(phrase.split())
+    matches: list[tuple[int, int, str]] = []
+    for entry in log.entries:
+        if entry.id in withheld or (isinstance(entry, Returned) and entry.tool == "recall"):
+            continue
+        title, text = _content(entry)
+        whole = f"{title}\n{text}"
+        lowered = whole.lower()
+        if found := [word for word in words if word in lowered]:
+            has_phrase = phrase in lowered
+            at = lowered.find(phrase if has_phrase else max(found, key=len))
+            excerpt = whole[max(len(title), at - EXCERPT // 2) : max(len(title), at) + EXCERPT]
+            matches.append((len(found) + has_phrase, entry.id, f"{title[:EXCERPT]}: {excerpt}"))
+    if not matches:
+        return "Nothing matches. Try fewer or other words."
+    best = sorted(matches, reverse=True)[:MOST_MATCHES]
+    listing = "\n".join(f"#{entry_id} {' '.join(line.split())}" for _, entry_id, line in best)
+    return f"{len(best)} of {len(matches)} matches; fetch one with `ref`.\n{listing}"
+
+
+def _content(entry: AnyEntry) -> tuple[str, str]:
+    match entry:
+        case Said():
+            return "the person", "\n".join([entry.text, *(result.text for _, result in entry.attachments)])
+        case Replied(reply=reply):
+            calls = [f"{call.name} {call.arguments}" for call in reply.calls if call.name != "recall"]
+            return "you", "\n".join([reply.text, *calls]).strip()
+        case Returned(result=result):
+            return f"{entry.tool} {entry.label}", f"{result.uncut or result.text}\n{result.diff}".rstrip()
+        case Ran():
+            return f"the person ran {entry.command}", entry.result.uncut or entry.result.text
+        case Note():
+            return "note", entry.text
+        case Compaction():
+            return "hand-off note", entry.hand_off
+        case _:
+            return "", ""

@@ -1,0 +1,96 @@
+"""Entries as the messages that a model reads."""
+
+from msgspec import Struct
+
+from ...config.model import Model
+from ...providers import wire
+from ..store.entries import AnyEntry, Compaction, Note, Ran, Replied, Returned, Said
+
+BYTES_PER_TOKEN = 4  # near enough for code, English and Chinese alike
+IMAGE_TOKENS = 1_024
+WITHHELD = "The provider refused the text that stood here, so it is withheld. Do not fetch it again."
+NO_RESULT = "The program ended before this call's result was saved. It may have run, or partly run."
+
+
+class Message(Struct, frozen=True):
+    entry: AnyEntry
+    json: bytes
+    tokens: int
+
+
+def estimate_tokens(text: str | bytes) -> int:
+    return (len(text) if isinstance(text, bytes) else len(text.encode(errors="replace"))) // BYTES_PER_TOKEN
+
+
+def as_note(text: str) -> str:
+    return f"<note>\n{text}\n</note>"
+
+
+def _with_reference(entry: Returned | Ran) -> str:
+    return entry.result.text + (f"\n[whole output: recall ref {entry.id}]" if entry.result.uncut else "")
+
+
+class Transcript:
+    """Only grows, and is valid whatever it is given: each call gets one result, and each result has its call."""
+
+    def __init__(self, model: Model, withheld: frozenset[int]) -> None:
+        self.messages: list[Message] = []
+        self.tokens = 0
+        self._model, self._withheld = model, withheld
+        self._open_calls: dict[str, Replied] = {}
+        self._pictures: list[Returned] = []
+
+    def add(self, entry: AnyEntry) -> None:
+        match entry:
+            case Returned():
+                self._add_result(entry)
+            case Replied() if entry.id not in self._withheld:
+                self.close_calls()
+                same_provider = entry.provider == self._model.provider
+                self._add(entry, wire.assistant_message(entry.reply, self._model.dialect, same_provider=same_provider))
+                self._open_calls = {call.id: entry for call in entry.reply.calls}
+            case Replied():
+                self.add_text(entry, WITHHELD)
+            case Said():
+                attached = [f"<attached @{name}>\n{result.text}\n</attached>" for name, result in entry.attachments]
+                images = tuple(image for _, result in entry.attachments for image in result.images)
+                self.add_text(entry, "\n\n".join([entry.text, *attached]), images)
+            case Note():
+                self.add_text(entry, as_note(entry.text))
+            case Ran():
+                self.add_text(entry, as_note(f"The person ran: {entry.command}\n{_with_reference(entry)}"))
+            case Compaction():
+                self.add_text(entry, entry.briefing)
+            case _:
+                pass
+
+    def add_text(self, entry: AnyEntry, text: str, images: tuple[str, ...] = ()) -> None:
+        self.close_calls()
+        if entry.id in self._withheld:
+            text, images = as_note(WITHHELD), ()
+        if images and not self._model.takes_images:
+            text, images = f"{text}\n\n{as_note('This model cannot see the image.')}", ()
+        self._add(entry, wire.user_message(text, images), estimate_tokens(text) + IMAGE_TOKENS * len(images) + 4)
+
+    def close_calls(self) -> None:
+        """Answer the calls that a crash left open, then show the step's images, which a tool message cannot hold."""
+        for call_id, reply in self._open_calls.items():
+            self._add(reply, wire.tool_message(call_id, NO_RESULT))
+        self._open_calls = {}
+        pictures, self._pictures = self._pictures, []
+        for entry in pictures:
+            self.add_text(entry, as_note(f"The image from {entry.tool} {entry.label}:"), entry.result.images)
+
+    def _add_result(self, entry: Returned) -> None:
+        if self._open_calls.pop(entry.call_id, None) is None:
+            return
+        text = _with_reference(entry)
+        if entry.id in self._withheld:
+            text = WITHHELD
+        elif entry.result.images:
+            self._pictures.append(entry)
+        self._add(entry, wire.tool_message(entry.call_id, text))
+
+    def _add(self, entry: AnyEntry, json: bytes, tokens: int = 0) -> None:
+        self.messages.append(Message(entry, json, tokens or estimate_tokens(json)))
+        self.tokens += self.messages[-1].tokens

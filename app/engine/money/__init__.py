@@ -1,0 +1,1 @@
+"""What requests cost, and the words for it."""

@@ -1,0 +1,151 @@
+"""What each request cost, priced when it was made, in exact decimal arithmetic."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from decimal import Decimal
+from typing import Literal
+
+from msgspec import Struct
+
+from ...config.prices import Rates
+from ...providers.base import Usage
+
+Purpose = Literal["step", "hand-off", "planner", "sub-agent"]
+Part = Literal["new input", "rent", "output", "breaks", "lost cache", "gateway"]
+MILLION = 1_000_000
+# Hits come in blocks of 128 tokens, and a healthy one may fall a block short.
+BLOCK_SLACK = 255
+
+
+class Charge(Struct, frozen=True, omit_defaults=True):
+    at: datetime
+    model: str
+    purpose: Purpose
+    usage: Usage
+    rates: Rates | None = None
+    lost: int = 0  # tokens that the request before had sent, and that missed all the same
+    cause: str = ""  # the declared break behind `lost`; empty when the provider's cache lost them
+    estimated: bool = False  # the provider's own figures never arrived
+
+    @property
+    def hit_rate(self) -> float | None:
+        return None if self.usage.hit is None or self.estimated else self.usage.hit / self.usage.prompt
+
+
+def lost_tokens(usage: Usage, sent_before: int) -> int:
+    shortfall = 0 if usage.hit is None else min(usage.prompt, sent_before) - usage.hit
+    return shortfall if shortfall > BLOCK_SLACK else 0
+
+
+class Spend(Struct):
+    """Money in one currency. The parts add up to the bill; `gateway` is a reported cost beyond the known prices."""
+
+    currency: str
+    parts: dict[Part, Decimal] = {}
+    saved: Decimal = Decimal(0)  # against the same requests with no cache
+
+    @property
+    def total(self) -> Decimal:
+        return sum(self.parts.values(), Decimal(0))
+
+    def add(self, part: Part, amount: Decimal) -> None:
+        if amount:
+            self.parts[part] = self.parts.get(part, 0) + amount
+
+
+class Totals:
+    """The sum of some charges. Currencies are never converted, so each has its own `Spend`."""
+
+    def __init__(self, charges: Iterable[Charge] = (), label: str = "") -> None:
+        self.label = label
+        self.charges: list[Charge] = []
+        self.prompt = self.hit = self.output = 0
+        self.estimated = False
+        self._reported_prompt = self._reported_hit = 0
+        self._spends: dict[str, Spend] = {}
+        self._priced = 0
+        for charge in charges:
+            self.add(charge)
+
+    def add(self, charge: Charge) -> None:
+        usage = charge.usage
+        self.charges.append(charge)
+        self.prompt += usage.prompt
+        self.hit += usage.hit or 0
+        self.output += usage.output
+        self.estimated |= charge.estimated
+        if usage.hit is not None and not charge.estimated:
+            self._reported_prompt += usage.prompt
+            self._reported_hit += usage.hit
+
+    @property
+    def requests(self) -> int:
+        return len(self.charges)
+
+    @property
+    def hit_rate(self) -> float | None:
+        """Over the requests whose hits the provider reported; None when it reported none."""
+        return self._reported_hit / self._reported_prompt if self._reported_prompt else None
+
+    @property
+    def spends(self) -> list[Spend]:
+        """Empty when no request had a price. Priced when asked for, so that a resume need not price every turn."""
+        for charge in self.charges[self._priced :]:
+            self._price(charge)
+        self._priced = len(self.charges)
+        return list(self._spends.values())
+
+    def _price(self, charge: Charge) -> None:
+        usage, rates = charge.usage, charge.rates
+        if usage.reported_usd is not None and rates and rates.currency != "USD":
+            rates = None
+        if rates is None and usage.reported_usd is None:
+            return
+        currency = rates.currency if rates else "USD"
+        spend = self._spends.setdefault(currency, Spend(currency))
+        parts: dict[Part, Decimal] = {}
+        if rates:
+            hit = usage.hit or 0
+            parts["new input"] = (usage.prompt - hit - charge.lost) * rates.miss / MILLION
+            parts["rent"] = hit * rates.hit / MILLION
+            parts["output"] = usage.output * rates.output / MILLION
+            parts["breaks" if charge.cause else "lost cache"] = charge.lost * rates.miss / MILLION
+            spend.saved += hit * (rates.miss - rates.hit) / MILLION
+        if usage.reported_usd is not None:
+            parts["gateway"] = usage.reported_usd - sum(parts.values())
+        for part, amount in parts.items():
+            spend.add(part, amount)
+
+
+class Ledger:
+    """Every charge of a session, including those of turns that were rewound."""
+
+    def __init__(self) -> None:
+        self.session = Totals()
+        self.turns: list[Totals] = []
+        self.models: dict[str, Totals] = {}
+        self._turn_is_open = False
+
+    @property
+    def turn(self) -> Totals:
+        """The running turn, or the last."""
+        return self.turns[-1] if self.turns else Totals()
+
+    @property
+    def latest(self) -> Charge | None:
+        return self.session.charges[-1] if self.session.charges else None
+
+    def open_turn(self, label: str) -> None:
+        self.turns.append(Totals(label=label))
+        self._turn_is_open = True
+
+    def close_turn(self) -> None:
+        self._turn_is_open = False
+
+    def add(self, charge: Charge) -> None:
+        if not self._turn_is_open:
+            self.open_turn("/compact")  # nothing else is billed between turns
+        if charge.model not in self.models:
+            self.models[charge.model] = Totals(label=charge.model)
+        for totals in (self.session, self.turn, self.models[charge.model]):
+            totals.add(charge)

@@ -1,0 +1,1 @@
+"""The session log, and finding and replaying sessions."""

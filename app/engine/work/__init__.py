@@ -1,0 +1,1 @@
+"""Doing a turn: agents, their requests and their calls."""
