@@ -11,6 +11,7 @@ from ..config.paths import PROJECT_SERVERS, PROJECT_SETTINGS, config_dir, data_d
 from ..config.rules import parse_rule
 from ..config.schema import Settings
 from ..errors import ExplainedError
+from .git import find_repository
 from .matching import expand_home, first_on_path, on_paths, rule_path
 from .request import Request
 
@@ -36,6 +37,12 @@ class Boundary:
         self._forbidden = settings.sandbox.forbid_read
         self._unreadable = on_paths(map(parse_rule, settings.permissions.deny), "read_file")
         self._unlisted = on_paths(map(parse_rule, settings.permissions.ask), "read_file")
+
+    @cached_property
+    def checkout(self) -> Path:
+        """The top of the workspace's repository, else the workspace. A repository of the whole home does not count."""
+        repository = find_repository(self.workspace)
+        return repository.top if repository and not self.home.is_relative_to(repository.top) else self.workspace
 
     @cached_property
     def hidden(self) -> tuple[Path, ...]:
@@ -83,13 +90,13 @@ class Boundary:
 
     def is_open(self, path: Path) -> bool:
         """Whether the path belongs to the work, so that reading it needs nobody's leave."""
-        return is_within(path, (*self.roots, *self.readable, self.scratch))
+        return is_within(path, (*self.roots, *self.readable, self.scratch, self.checkout))
 
     def find_unreadable(self) -> tuple[Path, ...]:
-        """Search the workspace for what rules deny reading, so that the sandbox can hide it from commands too."""
+        """Search the checkout for what rules deny reading, so that the sandbox can hide it from commands too."""
         rules = self._unreadable
         found: list[Path] = []
-        for parent, folders, files in os.walk(self.workspace) if rules else ():
+        for parent, folders, files in os.walk(self.checkout) if rules else ():
             ruled = {name for name in (*folders, *files) if first_on_path(rules, f"{parent}/{name}", self.workspace)}
             found += (real_path(Path(parent, name)) for name in ruled)
             folders[:] = (name for name in folders if name not in ruled and name not in _NOT_SEARCHED)

@@ -90,3 +90,16 @@ def test_odd_paths_raise_nothing_unexplained(workspace):
     ]
     with pytest.raises(ExplainedError, match="NUL"):
         boundary.locate("ls", "a\0", "read")
+
+
+def test_the_rest_of_the_repository_can_be_read_from_a_subfolder_but_not_written(repository):
+    boundary = boundary_of(repository / "web")
+    assert not boundary.locate("read_file", "../a.txt", "read")[1].caution
+    assert boundary.locate("read_file", "../../other", "read")[1].caution
+    with pytest.raises(ExplainedError, match="allow_write"):
+        boundary.locate("write_file", "../a.txt", "write")
+
+
+def test_a_repository_of_the_whole_home_opens_nothing(home, git):
+    git(home, "init")
+    assert boundary_of(home.resolve() / "notes").locate("read_file", "~/diary", "read")[1].caution

@@ -252,3 +252,21 @@ def test_where_nothing_works_the_remedy_gives_the_cause_and_both_ways_on(workspa
     sandbox = Sandbox(settings, Boundary(settings), iter([Seatbelt()]))
     assert sandbox.label == "no sandbox"
     assert all(part in sandbox.remedy for part in ("is missing", "Install bubblewrap", 'bash = "off"'))
+
+
+@pytest.mark.parametrize("place", [".", "sub"])
+async def test_git_does_not_take_a_hidden_folder_for_deleted(open_context, repository, git, place):
+    write_tree(repository, {"vault/a": "private", "vault/deep/b": "private", "sub/c": ""})
+    git(repository, "add", ".")
+    git(repository, "commit", "-m", "Second")
+    context = open_context(repository / place, forbid_read=(str(repository / "vault"),))
+    await Bash("touch new; git add new; git commit -qm Third; git add -A; git commit -qam Fourth").run(context)
+    assert "Third" in git(repository, "log")
+    assert git(repository, "ls-tree", "-r", "--name-only", "HEAD", "vault") == "vault/a\nvault/deep/b\n"
+
+
+async def test_a_denied_file_above_a_subfolder_is_hidden_too(open_context, repository):
+    write_tree(repository, {".env": "word 1", "lib/a": "word 2", "web/b": ""})
+    context = open_context(repository / "web", permissions=Permissions(deny=("Read(.env)",)))
+    assert (await Bash("grep -rhs '^word' .. | cat").run(context)).text == "word 2\n[exit code 0]"
+    assert context.host.asked == []

@@ -2,7 +2,6 @@
 
 import os
 import re
-import subprocess
 from collections.abc import Generator
 from contextlib import contextmanager, nullcontext
 from functools import cached_property
@@ -10,17 +9,19 @@ from pathlib import Path
 
 from ..boundary import is_within
 from ..programs import find_program, search_path
-from .plan import Launch, Plan
+from .plan import Launch, Plan, try_out
 
 _ISOLATION = (
     *("--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc"),
     *("--unshare-pid", "--unshare-ipc", "--die-with-parent", "--cap-drop", "ALL"),
 )
 # Root keeps what it needs to work on files that another user owns, as in a container with a mounted project.
-_ROOT_CAPABILITIES = ("--cap-add", "CAP_CHOWN", "--cap-add", "CAP_DAC_OVERRIDE", "--cap-add", "CAP_FOWNER")
+_OWN_ANY_FILE = ("--cap-add", "CAP_CHOWN", "--cap-add", "CAP_FOWNER")
+_IGNORE_MODES = ("--cap-add", "CAP_DAC_OVERRIDE")
 _TMP, _RUN = Path("/tmp"), Path("/run")
 _REPLACED = (_TMP, _RUN, Path("/dev"))
-_EMPTY_FOLDER = ("--tmpfs",)
+_EMPTY_FOLDER, _LOCKED_FOLDER = ("--tmpfs",), ("--perms", "0000", "--tmpfs")
+_EMPTY_FILE, _LOCKED_FILE = ("--dev-bind", os.devnull), ("--ro-bind", os.devnull)
 _BOUND_SOCKET = re.compile(rb" \d+ (/.*)")
 
 
@@ -34,17 +35,13 @@ class Bubblewrap:
     def problem(self) -> str:
         if not self._program:
             return "bubblewrap is not installed"
-        trial = subprocess.run(
-            (*self._start(network=False), "/bin/sh", "-c", ""), stdin=subprocess.DEVNULL, capture_output=True, env={}
-        )
-        return (
-            f"bubblewrap is barred here ({trial.stderr.decode(errors='replace').strip()})" if trial.returncode else ""
-        )
+        start = self._start(Plan(Path("/"), _TMP))
+        return try_out("bubblewrap", (*start, *_LOCKED_FOLDER, str(_TMP), "/bin/sh", "-c", ""))
 
     @contextmanager
     def launch(self, plan: Plan, command: tuple[str, ...]) -> Generator[Launch]:
         # No `--new-session`: the shell starts each command in a session of its own, and ends it by its group.
-        arguments = (*self._start(plan.network), *self._mounts(plan), "--chdir", str(plan.workspace), "--", *command)
+        arguments = (*self._start(plan), *self._mounts(plan), "--chdir", str(plan.workspace), "--", *command)
         scope = nullcontext()
         if plan.network:
             from .landlock import without_abstract_sockets
@@ -53,9 +50,9 @@ class Bubblewrap:
         with scope as before_exec:
             yield Launch(arguments, str(_TMP), before_exec)
 
-    def _start(self, network: bool) -> tuple[str, ...]:
-        capabilities = _ROOT_CAPABILITIES if os.geteuid() == 0 else ()
-        return (str(self._program), *_ISOLATION, *capabilities, *(() if network else ("--unshare-net",)))
+    def _start(self, plan: Plan) -> tuple[str, ...]:
+        network = () if plan.network else ("--unshare-net",)
+        return (str(self._program), *_ISOLATION, *_capabilities(plan), *network)
 
     def _mounts(self, plan: Plan) -> list[str]:
         """One mount for each path, outer ones first. Where two name the same path, the later kind wins."""
@@ -72,7 +69,9 @@ class Bubblewrap:
         mounts |= {path: ("--ro-bind", path) for path in (*plan.protected, *plan.readable) if in_view(path)}
         mounts |= covers
         arguments = [part for path in sorted(mounts) for part in (*mounts[path], path)]
-        arguments += (part for path in covers if covers[path] == _EMPTY_FOLDER for part in ("--remount-ro", path))
+        for path, cover in covers.items():
+            if cover in (_EMPTY_FOLDER, _LOCKED_FOLDER):
+                arguments += "--remount-ro", path
         return list(map(str, arguments))
 
     def _kept_in_view(self, plan: Plan) -> list[Path]:
@@ -92,10 +91,22 @@ class Bubblewrap:
 
 
 def _cover(path: Path, plan: Plan) -> tuple[str, ...]:
-    """Tools cope best with an empty `.npmrc`. A project's file is unreadable instead, lest git commit it as empty."""
-    if path.is_dir():
-        return _EMPTY_FOLDER
-    return ("--ro-bind" if is_within(path, (plan.workspace,)) else "--dev-bind", os.devnull)
+    """Tools cope best with an empty `.npmrc`. What is in the project is locked, or git would commit its loss."""
+    locked = is_within(path, (plan.checkout or plan.workspace,))
+    if not path.is_dir():
+        return _LOCKED_FILE if locked else _EMPTY_FILE
+    leads_on = any(is_within(folder, (path,)) for folder in plan.readable)
+    return _LOCKED_FOLDER if locked and not leads_on else _EMPTY_FOLDER
+
+
+def _capabilities(plan: Plan) -> tuple[str, ...]:
+    """A root that ignores modes finds a locked folder empty, so it does that only where the project needs it."""
+    if os.geteuid() != 0:
+        return ()
+    has_lock = any(_cover(path, plan) == _LOCKED_FOLDER for path in plan.hidden)
+    if has_lock and plan.workspace.stat().st_uid == 0:
+        return _OWN_ANY_FILE
+    return (*_OWN_ANY_FILE, *_IGNORE_MODES)
 
 
 def _host_sockets() -> list[Path]:

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property
@@ -44,6 +45,7 @@ class Plan(Struct, frozen=True):
     needed: tuple[Path, ...] = ()  # to stay in view where a back end replaces /tmp and /run
     secrets: tuple[Path, ...] = ()  # the hidden paths that hold keys and our own records
     network: bool = False
+    checkout: Path | None = None  # the top of the repository, which may lie above the workspace
 
 
 class Launch(Struct, frozen=True):
@@ -63,6 +65,12 @@ class Backend(Protocol):
     def launch(self, plan: Plan, command: tuple[str, ...]) -> AbstractContextManager[Launch]:
         """How to start `command` under `plan`. The process must be started inside the context."""
         ...
+
+
+def try_out(name: str, arguments: tuple[str, ...]) -> str:
+    """Run a back end on a command that does nothing, and return its problem."""
+    trial = subprocess.run(arguments, stdin=subprocess.DEVNULL, capture_output=True, env={})
+    return f"{name} is barred here ({trial.stderr.decode(errors='replace').strip()})" if trial.returncode else ""
 
 
 class Planner:
@@ -104,6 +112,7 @@ class Planner:
             needed=(*self._needed, *boundary.readable),
             secrets=(*boundary.own_folders, *boundary.credentials),
             network=network,
+            checkout=boundary.checkout,
         )
 
     @cached_property

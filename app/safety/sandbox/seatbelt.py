@@ -1,11 +1,10 @@
 """The sandbox on macOS: a profile for `sandbox-exec`. In a profile, the last rule that matches wins."""
 
-import subprocess
 from collections.abc import Generator, Iterable
 from contextlib import contextmanager
 from pathlib import Path
 
-from .plan import Launch, Plan
+from .plan import Launch, Plan, try_out
 
 _PROGRAM = "/usr/bin/sandbox-exec"
 _BASE = """\
@@ -40,8 +39,7 @@ class Seatbelt:
         if not Path(_PROGRAM).exists():
             return "sandbox-exec is missing"
         with self.launch(Plan(Path("/"), Path("/private/var/empty"), network=True), ("/usr/bin/true",)) as launch:
-            trial = subprocess.run(launch.arguments, stdin=subprocess.DEVNULL, capture_output=True, env={})
-        return f"Seatbelt is barred here ({trial.stderr.decode(errors='replace').strip()})" if trial.returncode else ""
+            return try_out("Seatbelt", launch.arguments)
 
     @contextmanager
     def launch(self, plan: Plan, command: tuple[str, ...]) -> Generator[Launch]:
