@@ -1,9 +1,7 @@
 """Git, used on repositories that are not trusted."""
 
-import asyncio
 import os
 import re
-import signal
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,29 +9,16 @@ from msgspec import Struct
 
 from ..config.paths import real_path
 from ..errors import ExplainedError
+from ..files.child import child_process
 from .programs import find_program
 
-_DISARMED = {
-    "core.fsmonitor": "false",
-    "core.hooksPath": os.devnull,
-    "core.alternateRefsCommand": "false",
-    "gpg.program": "false",
-    "gpg.ssh.program": "false",
-    "gpg.x509.program": "false",
-    "log.showSignature": "false",
-}
-# A submodule has a config of its own, with filters whose names are not known here.
-_NO_DRIVERS = ("--no-ext-diff", "--no-textconv", "--ignore-submodules=all")
+_DISARMED = {"core.fsmonitor": "false", "core.hooksPath": os.devnull}
 # The subcommands that have been checked, each with the options that disarm it.
 _SUBCOMMANDS: dict[str, tuple[str, ...]] = {
     "rev-parse": (),
-    "cat-file": (),
-    "ls-tree": (),
     "ls-files": (),
-    "status": ("--ignore-submodules=all",),
-    "diff": _NO_DRIVERS,
-    "log": _NO_DRIVERS,
-    "show": _NO_DRIVERS,
+    # A submodule has a config of its own, with filters whose names are not known here.
+    "diff": ("--no-ext-diff", "--no-textconv", "--ignore-submodules=all"),
 }
 
 
@@ -47,7 +32,7 @@ async def run_git(folder: Path, subcommand: str, *arguments: str) -> str:
     """Return the output of a git command that only reads. It runs no program that a repository's config names."""
     command = (subcommand, *_SUBCOMMANDS[subcommand], *arguments)
     overrides = dict(_DISARMED)
-    if subcommand not in ("rev-parse", "ls-tree"):
+    if subcommand != "rev-parse":
         keys = await _git(folder, overrides, "config", "--list", "--name-only", "-z")
         overrides |= {key: "" for key in keys.split("\0") if key.startswith("filter.")}
     return await _git(folder, overrides, *command)
@@ -98,19 +83,8 @@ async def _git(folder: Path, overrides: dict[str, str], *arguments: str) -> str:
         environment |= {f"GIT_CONFIG_KEY_{index}": key, f"GIT_CONFIG_VALUE_{index}": value}
     if not (git := find_program("git", folder)):
         raise ExplainedError("This needs git, which is not on PATH. Install it.")
-    process = await asyncio.create_subprocess_exec(
-        *(git, "-C", folder, "--no-pager", *arguments),
-        env=environment,
-        stdin=asyncio.subprocess.DEVNULL,
-        stdout=asyncio.subprocess.PIPE,
-        stderr=asyncio.subprocess.PIPE,
-    )
-    try:
+    async with child_process(git, "-C", folder, "--no-pager", *arguments, env=environment) as process:
         output, complaint = await process.communicate()
-    finally:
-        if process.returncode is None:
-            with suppress(ProcessLookupError):
-                os.kill(process.pid, signal.SIGKILL)  # `process.kill` may reap it, of which asyncio then warns
     if process.returncode:
         raise ExplainedError(f"git {arguments[0]}: {complaint.decode(errors='replace').strip() or 'failed'}")
     return output.decode(errors="replace")

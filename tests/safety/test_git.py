@@ -24,9 +24,19 @@ async def test_no_program_that_the_repository_names_is_run(repository, git, tmp_
     (repository / ".gitattributes").write_text("* diff=x filter=x\n")
     (repository / "a.txt").write_text("two\n")
     assert "+two" in await run_git(repository, "diff", "HEAD")
-    assert "M a.txt" in await run_git(repository, "status", "--short")
-    assert "+one" in await run_git(repository, "show")
     assert await run_git(repository, "ls-files", "--modified") == "a.txt\n"
+    assert not marker.exists()
+
+
+async def test_a_partial_clone_starts_no_program_to_fetch_what_it_lacks(repository, git, tmp_path):
+    marker, blob = tmp_path / "ran", git(repository, "rev-parse", "HEAD:a.txt").strip()
+    git(repository, "remote", "add", "origin", str(tmp_path / "origin"))
+    git(repository, "config", "remote.origin.promisor", "true")
+    git(repository, "config", "remote.origin.uploadpack", str(write_script(tmp_path / "named", marker)))
+    (repository / ".git/objects" / blob[:2] / blob[2:]).unlink()
+    (repository / "a.txt").write_text("two\n")
+    with pytest.raises(ExplainedError):
+        await run_git(repository, "diff", "HEAD")
     assert not marker.exists()
 
 

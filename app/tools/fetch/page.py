@@ -3,13 +3,15 @@
 import asyncio
 import os
 import sys
+from contextlib import suppress
 from pathlib import Path
-from subprocess import DEVNULL, PIPE
+from subprocess import PIPE
 
 import webencodings  # pyright: ignore[reportMissingTypeStubs]
 from bs4.dammit import EncodingDetector
 
 from ...errors import ExplainedError
+from ...files.child import child_process
 from .download import Download
 
 MAX_CONVERSION_SECONDS = 30
@@ -31,18 +33,9 @@ async def page_text(page: Download, url: str) -> str:
 async def _markdown(html: str, url: str) -> str:
     # A large page takes seconds. A thread could not be stopped, and would slow the screen meanwhile.
     environment = {name: value for name, value in os.environ.items() if name.startswith(_PYTHON_VARIABLES)}
-    converter = await asyncio.create_subprocess_exec(
-        sys.executable, "-P", _CONVERTER, url, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=environment
-    )
-    try:
-        async with asyncio.timeout(MAX_CONVERSION_SECONDS):
-            markdown, _ = await converter.communicate(html.encode())
-    except TimeoutError:
-        markdown = b""
-    finally:
-        if converter.returncode is None:
-            converter.kill()
-            await converter.wait()
-    if converter.returncode:
-        raise ExplainedError(f"{url} is too intricate to convert. Download it with bash if needed.")
-    return markdown.decode()
+    async with child_process(sys.executable, "-P", _CONVERTER, url, env=environment, stdin=PIPE) as converter:
+        with suppress(TimeoutError):
+            markdown, _ = await asyncio.wait_for(converter.communicate(html.encode()), MAX_CONVERSION_SECONDS)
+            if converter.returncode == 0:
+                return markdown.decode()
+    raise ExplainedError(f"{url} is too intricate to convert. Download it with bash if needed.")

@@ -1,0 +1,24 @@
+"""Short-lived programs that we run for ourselves, such as git and ripgrep."""
+
+import asyncio
+import os
+import signal
+from asyncio.subprocess import DEVNULL, PIPE, Process
+from collections.abc import AsyncGenerator
+from contextlib import asynccontextmanager, suppress
+from pathlib import Path
+
+
+@asynccontextmanager
+async def child_process(
+    *command: str | Path, cwd: Path | None = None, env: dict[str, str] | None = None, stdin: int = DEVNULL
+) -> AsyncGenerator[Process]:
+    """Start a program with both outputs piped. It is killed if it still runs when the block ends."""
+    process = await asyncio.create_subprocess_exec(*command, cwd=cwd, env=env, stdin=stdin, stdout=PIPE, stderr=PIPE)
+    try:
+        yield process
+    finally:
+        if process.returncode is None:
+            with suppress(ProcessLookupError):
+                os.kill(process.pid, signal.SIGKILL)  # `process.kill` can reap it behind asyncio's back, which warns
+            await process.communicate()
