@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from msgspec.structs import replace
+
 from ..config.rules import Rule, parse_rule
 from ..config.schema import Settings
 from .boundary import Boundary, is_within
@@ -26,6 +28,10 @@ class Policy:
     def judge(self, request: Request, mode: Mode) -> Verdict:
         """The answer is never "ask" when there is nobody to ask."""
         verdict = self._judge_command(request, mode) if request.tool == "bash" else self._judge_call(request, mode)
+        if verdict.action == "ask" and request.redirected_from:
+            earlier = self._judge_call(replace(request, subject=request.redirected_from), mode)
+            if earlier == verdict:  # the person has just said yes to this very question
+                return ALLOW
         if verdict.action == "ask" and not self._interactive:
             short = [rule for rule in verdict.rules if len(rule) < 200]
             remedy = f" The person could allow it with the rule {' and '.join(short)}" if short else ""

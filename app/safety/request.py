@@ -14,6 +14,7 @@ class Request(Struct, frozen=True):
     subject: str = ""  # the command, the resolved path (relative inside the workspace) or the URL
     access: Access | None = None  # what a command wants beyond the sandbox
     caution: str = ""  # why this needs the person's yes or a rule, whatever the mode
+    redirected_from: str = ""  # a URL on the same host, which has been permitted
 
 
 class Verdict(Struct, frozen=True):

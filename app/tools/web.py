@@ -3,6 +3,8 @@
 import asyncio
 from importlib import import_module
 
+from msgspec.structs import replace
+
 from ..errors import ExplainedError
 from ..safety.request import Request
 from .base import Result, Tool
@@ -31,11 +33,12 @@ class WebFetch(Tool, frozen=True):
         from .fetch.page import page_text
 
         url = first = parse_url(self.url)
-        cleared: dict[bytes, list[Address]] = {}
+        permitted: dict[bytes, str] = {}  # the latest URL of each host
         for _ in range(MAX_REDIRECTS + 1):
-            if url.netloc not in cleared:
-                cleared[url.netloc] = await self._clear(str(url), url.raw_host.decode(), context.host)
-            response = await download(url, cleared[url.netloc])
+            request = Request(self.tool_name, "fetch", str(url), redirected_from=permitted.get(url.netloc, ""))
+            addresses = await _permitted_addresses(request, url.raw_host.decode(), context.host)
+            permitted[url.netloc] = request.subject
+            response = await download(url, addresses)
             if not response.location:
                 break
             url = parse_url(response.location, base=url)
@@ -46,15 +49,16 @@ class WebFetch(Tool, frozen=True):
             raise ExplainedError(f"{url}: {response.failure}\n{text[:500]}".strip())
         return cut_output(("" if url == first else f"[redirected to {url}]\n") + (text or "(the page has no text)"))
 
-    async def _clear(self, url: str, name: str, host: Host) -> list[Address]:
-        """The addresses of a host that may be reached. Leave comes before the look-up, which itself tells the name."""
-        if literal := literal_address(name):
-            addresses = [literal]
-        else:
-            await host.permit(Request(self.tool_name, "fetch", url))
-            addresses = await resolve(name)
-        if private := [address for address in addresses if not is_public(address)]:
-            await host.permit(Request(self.tool_name, "fetch", url, caution=f"{private[0]} is not a public address"))
-        elif literal:
-            await host.permit(Request(self.tool_name, "fetch", url))
-        return addresses
+
+async def _permitted_addresses(request: Request, name: str, host: Host) -> list[Address]:
+    """The addresses of a host that may be reached. Leave comes before the look-up, which itself tells the name."""
+    if literal := literal_address(name):
+        addresses = [literal]
+    else:
+        await host.permit(request)
+        addresses = await resolve(name)
+    if private := [address for address in addresses if not is_public(address)]:
+        await host.permit(replace(request, caution=f"{private[0]} is not a public address"))
+    elif literal:
+        await host.permit(request)
+    return addresses

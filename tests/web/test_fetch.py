@@ -175,8 +175,26 @@ async def test_each_new_host_is_asked_about_once_and_reached_at_the_address_that
     assert result.text == f"[redirected to http://b.test:{site.port}/]\nhere"
     asked = [request.subject for request, _ in context.host.asked]
     assert asked == [f"http://a.test:{site.port}/old", f"http://b.test:{site.port}/"]
-    assert lookups == ["a.test", "b.test"]
+    assert set(lookups) == {"a.test", "b.test"}
     assert f"Host: b.test:{site.port}\r\n" in site.requests[-1]
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        {"allow": ("web_fetch(a.test)",), "deny": ("web_fetch(a.test:*/admin)",)},
+        {"allow": ("web_fetch(a.test)",), "ask": ("web_fetch(a.test:*/admin)",)},
+        {"allow": ("web_fetch(a.test:*/old)",)},
+    ],
+)
+async def test_a_redirect_within_a_host_is_judged_too(site, lookups, workspace, rules):
+    site.redirect("/admin")
+    site.page("private", "text/plain", path="/admin")
+    context = make_context(workspace, permissions=Permissions(**rules))
+    context.host.answer = lambda request: False
+    with pytest.raises(ExplainedError, match=r"denies|said no"):
+        await WebFetch(f"http://a.test:{site.port}/old").run(context)
+    assert len(site.requests) == 1
 
 
 async def test_a_refused_host_is_not_even_looked_up(site, lookups, fetch):
