@@ -22,13 +22,14 @@ COMMANDS = {
     "cost": "explain a stored session's bill",
     "prefix": "print the sealed prefix",
 }
+SWITCHES = ("-c", "--continue", "--demo", "--json", "--revoke")  # the flags that take no value
 
 
 def main() -> None:
     if sys.platform == "win32":
         sys.exit("reasonix-tui does not run on Windows itself, where it has no sandbox. Run it inside WSL.")
     words = sys.argv[1:]
-    command = words.pop(0) if words and words[0] in COMMANDS else ""
+    command = _take_command(words)
     arguments = _parser(command).parse_intermixed_args(words)
     try:
         sys.exit(_dispatch(command, arguments))
@@ -41,6 +42,14 @@ def main() -> None:
     except KeyboardInterrupt:
         pass
     sys.exit(1)
+
+
+def _take_command(words: list[str]) -> str:
+    """Flags may come first. A misread command would be sent to the model as a prompt."""
+    index = 0
+    while index < len(words) and (flag := words[index]).startswith("-") and flag != "--":
+        index += 1 if flag in SWITCHES or "=" in flag else 2
+    return words.pop(index) if index < len(words) and words[index] in COMMANDS else ""
 
 
 def _dispatch(command: str, arguments: argparse.Namespace) -> int:

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from asyncio import Future
-from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal
+
+from msgspec import Struct
 
 if TYPE_CHECKING:
     from ..memory.pending import PendingEdit
@@ -15,48 +16,41 @@ CallState = Literal["done", "failed", "refused", "stopped"]
 Outcome = Literal["done", "stopped", "failed"]
 
 
-@dataclass(frozen=True, slots=True)
-class PersonSaid:
+class PersonSaid(Struct, frozen=True):
     """A message has entered the history: it opens a turn, or steers the running one."""
 
     text: str
     steering: bool = False
 
 
-@dataclass(frozen=True, slots=True)
-class QueueChanged:
+class QueueChanged(Struct, frozen=True):
     """Messages typed during a turn that wait for its next step."""
 
     messages: tuple[str, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class Working:
+class Working(Struct, frozen=True):
     """What the engine is waiting for now, in a few words."""
 
     activity: str
 
 
-@dataclass(frozen=True, slots=True)
-class ReasoningStreamed:
+class ReasoningStreamed(Struct, frozen=True):
     text: str
 
 
-@dataclass(frozen=True, slots=True)
-class TextStreamed:
+class TextStreamed(Struct, frozen=True):
     text: str
 
 
-@dataclass(frozen=True, slots=True)
-class ReplyEnded:
+class ReplyEnded(Struct, frozen=True):
     """What was streamed is complete. If not `kept`, it was cut off and the model will not see it."""
 
     thought_seconds: float = 0.0
     kept: bool = True
 
 
-@dataclass(frozen=True, slots=True)
-class CallStarted:
+class CallStarted(Struct, frozen=True):
     key: str
     tool: str
     label: str
@@ -64,14 +58,12 @@ class CallStarted:
     parent: str | None = None  # the key of the `task` call whose sub-agent made this one
 
 
-@dataclass(frozen=True, slots=True)
-class CallProgressed:
+class CallProgressed(Struct, frozen=True):
     key: str
     output: str  # the latest lines; they replace those shown before
 
 
-@dataclass(frozen=True, slots=True)
-class CallEnded:
+class CallEnded(Struct, frozen=True):
     key: str
     state: CallState
     output: str
@@ -79,14 +71,12 @@ class CallEnded:
     seconds: float
 
 
-@dataclass(frozen=True, slots=True)
-class Decision:
+class Decision(Struct, frozen=True):
     scope: Literal["once", "session", "always", "no"]
     reason: str = ""  # with "no": for the model
 
 
-@dataclass(frozen=True, slots=True)
-class ApprovalAsked:
+class ApprovalAsked(Struct, frozen=True):
     """The engine cancels `answer`, here and below, when it no longer wants one."""
 
     key: str
@@ -99,8 +89,7 @@ class ApprovalAsked:
     answer: Future[Decision]
 
 
-@dataclass(frozen=True, slots=True)
-class QuestionAsked:
+class QuestionAsked(Struct, frozen=True):
     """From the model's `ask` tool or the spending guard. The answer is an option, free text, or None to decline."""
 
     question: str
@@ -108,59 +97,50 @@ class QuestionAsked:
     answer: Future[str | None]
 
 
-@dataclass(frozen=True, slots=True)
-class PlanProposed:
+class PlanProposed(Struct, frozen=True):
     """The answer is True to carry the plan out, False to drop it, or text that amends it."""
 
     plan: str
     answer: Future[bool | str]
 
 
-@dataclass(frozen=True, slots=True)
-class Charged:
+class Charged(Struct, frozen=True):
     """A request was billed, and the ledger has changed."""
 
     charge: Charge
 
 
-@dataclass(frozen=True, slots=True)
-class Compacted:
+class Compacted(Struct, frozen=True):
     tokens_before: int
     tokens_after: int
     hand_off: str
 
 
-@dataclass(frozen=True, slots=True)
-class Notice:
+class Notice(Struct, frozen=True):
     text: str
     level: Literal["info", "warning", "error"] = "info"
 
 
-@dataclass(frozen=True, slots=True)
-class TodosChanged:
+class TodosChanged(Struct, frozen=True):
     todos: tuple[Todo, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class PendingChanged:
+class PendingChanged(Struct, frozen=True):
     edits: tuple[PendingEdit, ...]
 
 
-@dataclass(frozen=True, slots=True)
-class StatusChanged:
+class StatusChanged(Struct, frozen=True):
     """The mode, the model or an MCP server's state has changed: read it from the engine."""
 
 
-@dataclass(frozen=True, slots=True)
-class TurnEnded:
+class TurnEnded(Struct, frozen=True):
     outcome: Outcome
     answer: str
     totals: Totals
     error: str = ""  # with "failed": the cause and the remedy
 
 
-@dataclass(frozen=True, slots=True)
-class Idle:
+class Idle(Struct, frozen=True):
     """A turn, a compaction or a command is over, and no other follows it."""
 
 

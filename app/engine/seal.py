@@ -18,6 +18,7 @@ class Seal(Struct, frozen=True):
     effort: str
     system: str
     tools: str
+    encoding: str = ""  # the settings that shape past messages, so that changing one is a declared break
 
     @property
     def digest(self) -> str:
@@ -35,4 +36,5 @@ def base_prompt(settings: Settings) -> str:
 
 
 def make_seal(model: Model, settings: Settings, memory: Memory) -> Seal:
-    return Seal(model.name, model.effort, compose(base_prompt(settings), memory), tool_schemas().decode())
+    encoding = f"{model.dialect.reasoning_field} {'images' * model.takes_images}".strip()
+    return Seal(model.name, model.effort, compose(base_prompt(settings), memory), tool_schemas().decode(), encoding)

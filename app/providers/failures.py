@@ -38,6 +38,8 @@ def failure_in_stream(data: str) -> ProviderError:
     said = _message(data)
     if re.search(OVERFLOW, said, re.IGNORECASE):
         return _overflow(said)
+    if re.search(MODERATION, said, re.IGNORECASE):
+        return ModerationError(f"The provider's content filter refused the request ({said}).")
     return TransientError(f"the stream reported an error ({said})")
 
 

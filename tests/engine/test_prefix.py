@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
 from reasonix_tui.app.config.catalog import resolve_model
-from reasonix_tui.app.engine.events import CallProgressed, Decision, ReasoningStreamed
+from reasonix_tui.app.engine.events import CallProgressed, Decision, Notice, ReasoningStreamed
 from reasonix_tui.app.engine.prompts import BASE_PROMPT
 from reasonix_tui.app.engine.store.log import read_log
 from reasonix_tui.app.engine.store.sessions import find_session
@@ -184,3 +184,11 @@ async def play(endpoint, workspace, actions):
         assert ended.outcome == ("stopped" if action.startswith("stop") else "done")
         assert "Undeclared" not in driver.notices
     await driver.engine.close()
+
+
+async def test_a_setting_that_changes_past_messages_is_a_declared_break(start, endpoint, home):
+    await (await start()).say("one")
+    settings = home / ".config/reasonix-tui/config.toml"
+    settings.write_text(settings.read_text().replace('"deepseek"', '"openai"'))
+    driver = await start(resume="")
+    assert "uncached" in (await driver.until(Notice)).text

@@ -32,7 +32,6 @@ EXAMPLES = {
     "grep": {"pattern": "one"},
     "ls": {},
     "bash": {"command": "ls"},
-    "web_fetch": {"url": "http://127.0.0.1:9/"},
     "task": {"prompt": "look"},
     "todo_write": {"todos": []},
     "ask": {"question": "Which?"},
@@ -62,12 +61,13 @@ async def test_calls_run_in_order_and_answer_in_order(start, endpoint, workspace
 
 async def test_a_deny_rule_stops_every_tool(start, endpoint, workspace):
     (workspace / "a.txt").write_text("one\n")
-    assert set(TOOLS) - set(EXAMPLES) == {"job", "forget", "mcp"}  # these need something to act on
-    configure(endpoint, f"[permissions]\ndeny = {list(EXAMPLES)}")
-    endpoint.script(Reply(calls=list(EXAMPLES.items())))
+    calls = EXAMPLES | {"web_fetch": {"url": endpoint.url}}
+    assert set(TOOLS) - set(calls) == {"job", "forget", "mcp"}  # these need something to act on
+    configure(endpoint, f"[permissions]\ndeny = {list(calls)}")
+    endpoint.script(Reply(calls=list(calls.items())))
     driver = await start(mode="allow")
     await driver.say("go")
-    assert [event.state for event in driver.seen(CallEnded)] == ["refused"] * len(EXAMPLES)
+    assert [event.state for event in driver.seen(CallEnded)] == ["refused"] * len(calls)
 
 
 @pytest.mark.parametrize(("scope", "asked", "asked_later"), [("once", 2, 1), ("session", 1, 1), ("always", 1, 0)])

@@ -136,3 +136,9 @@ def test_a_run_under_nohup_outlives_its_terminal(endpoint, workspace):
         process.send_signal(signal.SIGHUP)
         hold.set()
         assert json.loads(process.stdout.readlines()[-1])["result"] == "Whole"
+
+
+def test_flags_may_come_before_the_command(endpoint, workspace, home):
+    done = run_program(home, "--dir", str(workspace), "--output-format=json", "run", "sessions")
+    assert json.loads(done.stdout)["result"] == "Done."
+    assert endpoint.served[0].body["messages"][-1]["content"] == "sessions"

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import socket
 from decimal import Decimal
 
 import pytest
@@ -9,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from reasonix_tui.app.config.model import Model
-from reasonix_tui.app.providers import base
+from reasonix_tui.app.providers import base, chat
 from reasonix_tui.app.providers.base import Call, Request, Usage
 from reasonix_tui.app.providers.chat import ChatProvider, check_key
 
@@ -151,8 +152,17 @@ async def test_an_error_that_quotes_the_key_does_not_pass_it_on(monkeypatch):
     assert key[:10] not in str(caught.value)
 
 
-@pytest.mark.parametrize("host", ["127.0.0.1:port", "127.0.0.1:99999", "[::1", "me:secret@127.0.0.1:1/?key=secret"])
-async def test_an_odd_address_is_explained_without_its_secrets(host):
+@pytest.fixture
+def deaf_port():
+    """A port of the test's own on which nothing listens."""
+    with socket.socket() as held:
+        held.bind(("127.0.0.1", 0))
+        yield held.getsockname()[1]
+
+
+@pytest.mark.parametrize("host", ["127.0.0.1:port", "127.0.0.1:99999", "[::1", "me:secret@127.0.0.1:{}/?key=secret"])
+async def test_an_odd_address_is_explained_without_its_secrets(host, deaf_port):
+    host = host.format(deaf_port)
     model = Model("p", "m", f"http://{host}", f"http://{host}")
     provider = ChatProvider()
     for attempt in (provider.complete(Request(model, b"[]", ()), print), check_key(model, None)):
@@ -163,8 +173,11 @@ async def test_an_odd_address_is_explained_without_its_secrets(host):
     await provider.close()
 
 
-@pytest.mark.parametrize(("variable", "value"), [("ALL_PROXY", "socks://127.0.0.1:1"), ("SSL_CERT_FILE", "/missing")])
-async def test_an_unusable_proxy_or_certificate_setting_is_named(monkeypatch, variable, value):
+@pytest.mark.parametrize(
+    ("variable", "value"), [("ALL_PROXY", "no-such-scheme://proxy"), ("SSL_CERT_FILE", "/missing")]
+)
+async def test_an_unusable_proxy_or_certificate_setting_is_named(monkeypatch, variable, value, deaf_port):
     monkeypatch.setenv(variable, value)
+    monkeypatch.setattr(chat, "LOOPBACK", ())  # so that the test's own port counts as a remote host
     with pytest.raises(base.ProviderError, match=variable):
-        await check_key(Model("p", "m", "", "https://127.0.0.2:1/models"), None)
+        await check_key(Model("p", "m", "", f"https://127.0.0.1:{deaf_port}/models"), None)

@@ -13,6 +13,13 @@ class Comparison(Struct, frozen=True):
     checksums: tuple[int, ...]  # of the parts after those
     extends: bool
 
+    def first_difference(self, request: Request) -> str:
+        if not self.shared:
+            return "the model, the effort or the tools."
+        if self.shared > len(request.messages):
+            return f"message {self.shared}, which is missing."
+        return f"message {self.shared}: {request.messages[self.shared - 1][:200].decode(errors='replace')}"
+
 
 class Guard:
     """It works on the bytes that are sent and on logged checksums, so it also covers the step across a restart."""

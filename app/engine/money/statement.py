@@ -7,7 +7,7 @@ from .ledger import Ledger, Part, Totals
 from .report import cost_line, explain_miss, format_cost, format_money, format_rate, format_saving, format_tokens
 
 BAR_WIDTH = 12
-LABEL_WIDTH = 24
+LABEL_WIDTH = 28
 MEANINGS: dict[Part, str] = {
     "new input": "text sent for the first time",
     "rent": "cached text, sent again",
@@ -51,7 +51,7 @@ def _turns(turns: list[Totals]) -> Iterator[str]:
     for number, (turn, size) in enumerate(zip(turns, sizes, strict=True), 1):
         tokens = f"{format_tokens(turn.prompt - turn.hit):>5} {format_tokens(turn.output):>5}"
         figures = f"{number:>3} {turn.requests:>5} {format_rate(turn.hit_rate):>7} {tokens} {format_cost(turn):>11}"
-        yield f"{figures} {_bar(size, largest)} {' '.join(turn.label[: 9 * LABEL_WIDTH].split())[:LABEL_WIDTH]}"
+        yield f"{figures} {_bar(size, largest)} {_first_words(turn.label)}"
 
 
 def _misses(turns: list[Totals]) -> Iterator[str]:
@@ -62,6 +62,11 @@ def _misses(turns: list[Totals]) -> Iterator[str]:
 def _contents(contents: dict[str, int]) -> Iterator[str]:
     for kind, tokens in contents.items():
         yield f"{format_tokens(tokens):>5} {_bar(tokens, max(contents.values()))} {kind}"
+
+
+def _first_words(text: str) -> str:
+    line = " ".join(text[: 9 * LABEL_WIDTH].split())
+    return line if len(line) <= LABEL_WIDTH else line[: LABEL_WIDTH - 1].rstrip() + "…"
 
 
 def _size(turn: Totals) -> Decimal | int:

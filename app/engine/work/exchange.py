@@ -81,13 +81,8 @@ class Exchange:
         history = self._thread.history
         comparison = history.guard.compare(request)
         if not comparison.extends and not history.declared_break:
-            messages = request.messages[comparison.shared - 1 : comparison.shared] if comparison.shared else ()
-            where = (
-                f"message {comparison.shared}: {messages[0][:200].decode(errors='replace')}" if messages else "its seal"
-            )
-            self._runtime.emit(
-                Notice(f"Undeclared cache break. This request differs from the last at {where}", "error")
-            )
+            difference = comparison.first_difference(request)
+            self._runtime.emit(Notice(f"Undeclared cache break, at {difference}", "error"))
         return comparison
 
     def _listen(self, channel: Channel, fragment: str) -> None:

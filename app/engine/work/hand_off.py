@@ -13,9 +13,9 @@ async def write_hand_off(thread: Thread, tokens: int, focus: str) -> str:
 
     Return "" if the model writes none. Raise if the provider is away, since compacting would not help with that.
     """
-    instruction = HAND_OFF.format(words=tokens * 2 // 3) + (
-        f" The person asks you to dwell on: {focus}" if focus else ""
-    )
+    instruction = HAND_OFF.format(words=tokens * 2 // 3)
+    if focus:
+        instruction += f" The person asks you to dwell on: {focus}"
     for _ in range(ATTEMPTS):
         billed = thread.history.last_billed
         try:
