@@ -46,7 +46,7 @@ class CommandPolicy:
         return verdict
 
     def _first_match(self, rules: list[Rule], line: Line, access: Access | None, paths: list[Path]) -> Rule | None:
-        """The first rule that matches a command of the line, a file that it names or a file that it redirects to."""
+        """The first rule that matches a command of the line, a file that it names or a file that it writes."""
         workspace = self._boundary.workspace
         matches = [rule for rule in about(rules, "bash", access) if surely_matches(rule, line)]
         for tool, places in (("read_file", paths), ("write_file", written_paths(line, workspace))):

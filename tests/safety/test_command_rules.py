@@ -226,3 +226,21 @@ def test_reading_the_persons_other_files_is_not_an_everyday_read(judge, home):
     assert {judge(line).action for line in ("cat ~/diary.txt", "grep -r a $HOME", "cd; cat *", "cat ~/d*")} == {"ask"}
     assert judge("cat ~/.netrc", "allow").action == "deny"
     assert judge("cat ~/.netrc", access="host").action == "ask"
+
+
+@pytest.mark.parametrize(
+    ("line", "action"),
+    [
+        ("sed -i s/a/b/ docs/a.md", "deny"),
+        ("perl -pi -e s/a/b/ docs/*.md", "deny"),
+        ("echo x | tee -a docs/a.md", "deny"),
+        ("cd docs && rm -f a.md", "deny"),
+        ("mv docs old", "deny"),
+        ("cp a.md docs/", "deny"),
+        ("cp docs/a.md b.md", "allow"),
+        ("sed s/a/b/ docs/a.md > b.md", "allow"),
+        ("sed -i s/docs/manual/ a.md", "allow"),
+    ],
+)
+def test_a_rule_on_edits_holds_for_everyday_file_commands(judge, line, action):
+    assert judge(line, "allow", deny=("Edit(docs/**)",)).action == action

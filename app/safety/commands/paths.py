@@ -7,10 +7,11 @@ from pathlib import Path
 
 from ...config.paths import real_path
 from ..matching import expand_home
-from .model import Line, Word
+from .model import Command, Line, Word
 
 _MAX_FOLDERS = 4
 _MAX_WORDS = 300
+_CHANGE_EVERY_OPERAND = ("tee", "touch", "truncate", "rm", "rmdir", "mv")
 
 
 def named_paths(line: Line, workspace: Path) -> list[Path]:
@@ -21,8 +22,19 @@ def named_paths(line: Line, workspace: Path) -> list[Path]:
 
 
 def written_paths(line: Line, workspace: Path) -> list[Path]:
-    """The real paths of the files that redirections write."""
-    return [real_path(path) for path in _places(line.writes, line, workspace)]
+    """The real paths of the files that redirections and the everyday file commands write."""
+    words = (*line.writes, *(word for command in line.forms for word in _changed_by(command)))
+    return [real_path(path) for path in _places(words, line, workspace)]
+
+
+def _changed_by(command: Command) -> list[Word]:
+    operands = [word for word in command.arguments if not word.text.startswith("-")]
+    if command.name in _CHANGE_EVERY_OPERAND:
+        return operands
+    if command.name in ("cp", "ln"):
+        return operands[-1:]
+    in_place = any(re.match(r"-[Enprsuw0]*i|--in-place", word.text) for word in command.arguments)
+    return operands[1:] if command.name in ("sed", "perl") and in_place else []  # the first is the script
 
 
 def _places(words: Iterable[Word], line: Line, workspace: Path) -> list[Path]:
