@@ -244,3 +244,14 @@ def test_reading_the_persons_other_files_is_not_an_everyday_read(judge, home):
 )
 def test_a_rule_on_edits_holds_for_everyday_file_commands(judge, line, action):
     assert judge(line, "allow", deny=("Edit(docs/**)",)).action == action
+
+
+def test_asking_what_is_installed_only_reads(judge):
+    inquiries = ("python3 -V", "node -v", "go version", "pip list | grep a", "pip show httpx", "npm ls --depth=0")
+    assert {judge(line, "plan").action for line in inquiries} == {"allow"}
+    assert {judge(line, "plan").action for line in ("python -v", "pip list --log a", "pip show $a")} == {"deny"}
+
+
+def test_a_script_with_a_bare_name_is_not_taken_for_piped_code(judge):
+    lines = ("sh configure", "echo x | bash -o pipefail")
+    assert [judge(line, "allow", deny=("Bash(rm:*)",)).action for line in lines] == ["allow", "ask"]

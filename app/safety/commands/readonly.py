@@ -21,7 +21,13 @@ _UNLESS = {
     "date": r"-[a-zA-HJ-Z]*s.*|--s.*|[0-9.]+",
     "test": r"-[vR]",
 }
-_VERSIONED = r"python[0-9.]*|node|npm|git|rustc|cargo|gcc|cc|clang|make|ruby|java|uv|pip3?|bash"
+# Whole commands that ask what is installed.
+_INQUIRIES = (
+    r"(python[0-9.]*|node|npm|git|rustc|cargo|gcc|cc|clang|make|ruby|java|uv|pip3?|bash) --version",
+    r"(python[0-9.]*|rustc|cargo|uv|pip3?) -V|(node|npm|ruby) -v|java -version|go version",
+    r"(uv pip|pip3?) (list|freeze|show)( \w[\w.-]*)*",
+    r"npm (ls|list)( --depth=\d+| \w[\w.-]*)*",
+)
 _SED_PART = r"([^/\\\[\n]|\\.|\[[^]/\\\[\n]+\])*"
 _SED_ADDRESS = rf"(\d+|\$|/{_SED_PART}/I?)"
 _SED_SCRIPT = (
@@ -56,11 +62,16 @@ def is_read_only(command: Command) -> bool:
     if not is_standard_program(command.program):
         return False
     name, arguments = command.name, command.arguments
-    if re.fullmatch(_ALWAYS, name) or (re.fullmatch(_VERSIONED, name) and arguments == (Word("--version"),)):
+    if re.fullmatch(_ALWAYS, name) or _is_inquiry(command):
         return True
     if name in _UNLESS:
         return not any(word.is_unknown or re.fullmatch(_UNLESS[name], word.text, re.DOTALL) for word in arguments)
     return name in _CHECKS and _CHECKS[name](arguments)
+
+
+def _is_inquiry(command: Command) -> bool:
+    text = Command((Word(command.name), *command.arguments)).text
+    return any(re.fullmatch(inquiry, text) for inquiry in _INQUIRIES)
 
 
 def _git(arguments: tuple[Word, ...]) -> bool:

@@ -89,10 +89,16 @@ def _shell(arguments: tuple[Word, ...]) -> Inside:
     options = [word.text for word in arguments if word.text.startswith("-")]
     if any(re.fullmatch(r"-\w*c\w*", option) for option in options):
         return _guess(arguments, every_word=True)
-    names_script = any(re.fullmatch(r"(?!/dev/|/proc/)[\w./~-]*[./][\w./-]+", word.text) for word in arguments)
-    if (names_script and "-s" not in options) or options == ["--version"]:
+    if (_names_script(arguments) and "-s" not in options) or options == ["--version"]:
         return Inside()
     return Inside(guesses=(Command((UNKNOWN,)),))  # it runs its standard input
+
+
+def _names_script(arguments: tuple[Word, ...]) -> bool:
+    """A bare word is a script only where it comes first: in `bash -o pipefail` it is an option's value."""
+    if arguments and re.fullmatch(r"\w[\w-]*", arguments[0].text):
+        return True
+    return any(re.fullmatch(r"(?!/dev/|/proc/)[\w./~-]*[./][\w./-]+", word.text) for word in arguments)
 
 
 def _script(word: Word) -> Inside:
