@@ -111,13 +111,14 @@ class Boundary:
         if self.is_hidden(target) or (effect == "write" and is_within(target, self.own_folders)):
             raise ExplainedError(f"{path} is off limits to tools. Go on without it, or ask the person.")
         if effect == "read":
-            caution = "" if self.is_open(target) else "It is outside the workspace."
+            caution = "" if self.is_open(target) else "It reads outside the workspace."
         elif is_within(target, self.roots):
             caution = self._write_caution(named) or self._write_caution(target)
         else:
             raise ExplainedError(
                 f"{path} is outside the workspace{'' if target == named else f' (it is {target})'}. "
-                "Write inside it, or ask the person to add the folder to [sandbox] allow_write."
+                "Write inside it, use bash and $TMPDIR for a scratch file, or ask the person to add the folder to "
+                "[sandbox] allow_write."
             )
         subject = target.relative_to(self.workspace) if target.is_relative_to(self.workspace) else target
         return target, Request(tool, effect, str(subject), caution=caution)

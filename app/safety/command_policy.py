@@ -11,10 +11,16 @@ from .commands.readonly import is_read_only_line
 from .commands.rules import allows, allows_exactly, may_match, narrowest_rules, surely_matches
 from .matching import first_on_path, on_paths
 from .request import Access, Mode, Request, Verdict
-from .rulebook import ALLOW, DENY_MODE, PLAN_MODE, Rulebook, about, asked_by, denied_by
+from .rulebook import ALLOW, DENY_MODE, Rulebook, about, asked_by, denied_by
 from .sandbox import Sandbox
 
 _WANTS = {"network": "It wants the network.", "host": "It would run outside the sandbox, with all your rights."}
+_NOT_SPELT_OUT = "Part of the command is not spelt out but comes from a variable, a wildcard or another command"
+_PLAN_MODE = Verdict(
+    "deny",
+    "Plan mode runs only commands known to only read the project, such as ls, grep or git log. "
+    "Use the file tools, or put this step in the plan.",
+)
 
 
 class CommandPolicy:
@@ -40,9 +46,7 @@ class CommandPolicy:
         restricting = about((*self._rules.deny, *self._rules.ask), "bash", access)
         doubt = next((rule for rule in restricting if may_match(rule, line)), None)
         if doubt and not allows_exactly(self._rules.allow, line):
-            return Verdict(
-                "ask", f"Once expanded it could match the rule {doubt.text}. Written out, it can be checked."
-            )
+            return Verdict("ask", f"{_NOT_SPELT_OUT}, so it could match the rule {doubt.text}.")
         return verdict
 
     def _first_match(self, rules: list[Rule], line: Line, access: Access | None, paths: list[Path]) -> Rule | None:
@@ -55,7 +59,7 @@ class CommandPolicy:
 
     def _by_mode(self, line: Line, access: Access | None, mode: Mode, *, reads: bool) -> Verdict:
         if mode == "plan" and not reads:
-            return PLAN_MODE
+            return _PLAN_MODE
         if self._sandbox.missing and not self._interactive:
             return Verdict("deny", f"Commands cannot run, since no sandbox works here: {self._sandbox.remedy}")
         always_asks = access == "host" and self._interactive
@@ -73,12 +77,16 @@ class CommandPolicy:
         if access:
             return _WANTS[access]
         if not line.parsed:
-            return "The line cannot be parsed for sure. A simpler one, or a script file, can be checked."
+            return "Its shell syntax is broken or too intricate to check. Simpler commands or a script file would do."
         if self._sandbox.missing:
             return "No sandbox works here, so it would run with all your rights."
         if goes_ahead:
             return ""
-        return "It reads your files outside the workspace." if is_read_only_line(line) else "It may make changes."
+        return (
+            "It reads your files outside the workspace."
+            if is_read_only_line(line)
+            else "It is not known to be read-only."
+        )
 
     def _is_hidden(self, path: Path) -> bool:
         return self._boundary.is_hidden(path) and not path.is_relative_to("/proc")  # the sandbox sees to /proc

@@ -35,7 +35,7 @@ class Policy:
         if verdict.action == "ask" and not self._interactive:
             short = [rule for rule in verdict.rules if len(rule) < 200]
             remedy = f" The person could allow it with the rule {' and '.join(short)}" if short else ""
-            return Verdict("deny", f"Refused, since nobody is here to approve it. {verdict.reason}{remedy}")
+            return Verdict("deny", f"Refused: this needs approval, and nobody can be asked. {verdict.reason}{remedy}")
         return verdict
 
     def _judge_command(self, request: Request, mode: Mode) -> Verdict:
@@ -68,7 +68,7 @@ class Policy:
             return ALLOW
         if request.tool.startswith("mcp__"):
             return Verdict("ask", "It calls an MCP server, which is not sandboxed.", (rule,))
-        return Verdict("ask", "It uses the network." if web else "It makes a change.", (rule,))
+        return Verdict("ask", "It uses the network." if web else "It changes a file.", (rule,))
 
     def _first_match(self, rules: list[Rule], request: Request) -> Rule | None:
         return next((rule for rule in rules if self._matches(rule, request, wide=True)), None)

@@ -23,9 +23,9 @@ def about(rules: Iterable[Rule], *tools: str | None) -> list[Rule]:
 
 
 def denied_by(rule: Rule) -> Verdict:
-    return Verdict("deny", f"The rule {rule.text} denies this. Do not work around it; go on without it or ask.")
+    return Verdict("deny", f"The rule {rule.text} denies this. Do not work around it: do without, or ask the person.")
 
 
 def asked_by(rule: Rule) -> Verdict:
     """No allow rule is offered, since none would outweigh this one."""
-    return Verdict("ask", f"The rule {rule.text} asks first.")
+    return Verdict("ask", f"The rule {rule.text} requires approval.")

@@ -58,7 +58,7 @@ async def test_write_doc_takes_instruction_files_only(workspace, home, path):
 async def test_global_instructions_are_never_written_without_asking(workspace):
     path = put(config_dir() / "AGENTS.md", "Mine\n")
     loosest = {"mode": "allow", "permissions": Permissions(allow=("Edit", "write_doc", f"Edit({path})"))}
-    with pytest.raises(ExplainedError, match="nobody is here"):
+    with pytest.raises(ExplainedError, match="nobody can be asked"):
         await call(sealed_context(workspace, interactive=False, **loosest), WriteDoc("global/AGENTS.md", "New\n"))
     assert path.read_text() == "Mine\n"
 
