@@ -89,7 +89,7 @@ def _client(url: str) -> httpx.AsyncClient:
         raise ProviderError(f"Cannot load the certificates ({error}). Check SSL_CERT_FILE and SSL_CERT_DIR.") from None
     except (ValueError, ImportError, httpx.InvalidURL):
         raise ProviderError(
-            "ALL_PROXY, HTTPS_PROXY, HTTP_PROXY or NO_PROXY cannot be used as it is set. Name an http:// or socks5:// proxy."
+            "Cannot use ALL_PROXY, HTTPS_PROXY, HTTP_PROXY or NO_PROXY as set. Name an http:// or socks5:// proxy."
         ) from None
 
 
