@@ -22,9 +22,18 @@ _NETWORK_BLOCKED = (
     r"dns error|dial (tcp|udp)|urlopen error|no matching distribution"
 )
 _FILES_BLOCKED = (
-    r"read-only file system|EROFS|permission denied|EACCES|operation not permitted|resource busy|"
-    r"could not (write|lock) config|docker\.sock"
+    r"read-only file system|EROFS|permission denied|EACCES|operation not permitted|resource busy|docker\.sock"
 )
+# Git often exits with 0 after these, so they are explained whatever the exit code.
+_GIT_BLOCKED = {
+    r"error: could not (write|lock) config": 'The sandbox keeps git config read-only. To change it, use access "host"',
+    r"error: .*: (unsupported file type|can only add regular files)|fatal: cannot hash": (
+        "Git cannot read a file that is hidden from commands. Name the other paths"
+    ),
+    r"(error|warning): unable to (unlink|create) .*(Read-only file system|Permission denied)": (
+        'Git could not update a file, perhaps one outside the workspace. Check git status; it may need access "host"'
+    ),
+}
 
 
 class Bash(Tool, frozen=True):
@@ -128,20 +137,24 @@ async def _watch(process: Process, limit: float | None, context: ToolContext) ->
 def _report(process: Process, access: Access | None, context: ToolContext) -> Result:
     output = process.take_output()
     status = f"exit code {process.exit_code}"
-    # A pipe into `tail` hides a failure's exit code, so a read-only file system is explained in any case.
-    if process.exit_code or "Read-only file system" in output[-500:]:
-        status += _advice(output[-4_000:], access, context)
+    if context.shell.sandbox.confines(access):
+        advice = _advice(output[-4_000:], failed=process.exit_code != 0, offline=_is_offline(access, context))
+        status += f". {advice}" if advice else ""
     return _with_status(output, status, failed=process.exit_code != 0)
 
 
-def _advice(output: str, access: Access | None, context: ToolContext) -> str:
+def _advice(output: str, *, failed: bool, offline: bool) -> str:
     """How to ask for more, when the output looks as if the sandbox stopped the command."""
-    offline = _is_offline(access, context)
-    if context.shell.sandbox.confines(access) and re.search(_FILES_BLOCKED, output, re.IGNORECASE):
+    for sign, advice in _GIT_BLOCKED.items():
+        if re.search(f"^(?:{sign})", output, re.MULTILINE):
+            return advice
+    if not failed and "Read-only file system" not in output[-500:]:  # a pipe into `tail` hides the exit code
+        return ""
+    if re.search(_FILES_BLOCKED, output, re.IGNORECASE):
         wanted = '"network" for a connection, else "host"' if offline else '"host"'
-        return f". The sandbox writes only the workspace and $TMPDIR. If it blocked this, use access {wanted}"
+        return f"The sandbox writes only the workspace and $TMPDIR. If it blocked this, use access {wanted}"
     if offline and re.search(_NETWORK_BLOCKED, output, re.IGNORECASE):
-        return '. The sandbox has no network. If this needs it, retry with access "network"'
+        return 'The sandbox has no network. If this needs it, retry with access "network"'
     return ""
 
 

@@ -270,3 +270,18 @@ async def test_a_denied_file_above_a_subfolder_is_hidden_too(open_context, repos
     context = open_context(repository / "web", permissions=Permissions(deny=("Read(.env)",)))
     assert (await Bash("grep -rhs '^word' .. | cat").run(context)).text == "word 2\n[exit code 0]"
     assert context.host.asked == []
+
+
+@full_sandbox
+async def test_what_git_could_not_do_is_explained_even_when_it_exits_with_0(open_context, repository, git):
+    write_tree(repository, {"a.txt": "two\n", "web/key.pem": "x"})
+    git(repository, "switch", "-c", "other")
+    git(repository, "add", ".")
+    git(repository, "commit", "-m", "Second")
+    context = open_context(repository / "web", permissions=Permissions(deny=("Read(*.pem)",)))
+    for line, advice in {
+        "git branch --set-upstream-to main": "git config read-only",
+        "git add -A": "Name the other paths",
+        "git restore --source main ../a.txt": "outside the workspace",
+    }.items():
+        assert advice in (await Bash(f"{line}; true").run(context)).text
