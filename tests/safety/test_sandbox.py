@@ -285,3 +285,8 @@ async def test_what_git_could_not_do_is_explained_even_when_it_exits_with_0(open
         "git restore --source main ../a.txt": "outside the workspace",
     }.items():
         assert advice in (await Bash(f"{line}; true").run(context)).text
+
+
+async def test_git_shows_a_chinese_file_name_as_it_is(bash, repository):
+    (repository / "计算.py").touch()
+    assert (await bash("git status --short")).text == "?? 计算.py\n[exit code 0]"

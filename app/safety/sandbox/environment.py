@@ -11,6 +11,7 @@ _UNATTENDED = {
     "TERM": "dumb",
     "PYTHONUNBUFFERED": "1",
 }
+_READABLE_NAMES = "'core.quotePath=false'"  # or git prints 计算.py in octal escapes
 _SECRET_NAME = re.compile(r"(?<!CONFIG_)KEY|TOKEN|SECRET|PASSW|CREDENTIAL", re.IGNORECASE)
 _SHORTEST_KEY = 8  # a local server's placeholder, such as "x", would be found in every variable
 
@@ -18,7 +19,11 @@ _SHORTEST_KEY = 8  # a local server's placeholder, such as "x", would be found i
 def command_environment(keys: dict[str, str], *, read_only: bool) -> dict[str, str]:
     """A read-only line runs unasked, so it also goes without whatever else looks like a secret."""
     ours = dict(os.environ)
-    withheld = {*_holders(keys, ours), *(filter(_SECRET_NAME.search, ours) if read_only else ())}
+    withheld = _holders(keys, ours)
+    if read_only:
+        withheld.update(filter(_SECRET_NAME.search, ours))
+        # Only here, where no test of the project's can run and meet a git that prints otherwise.
+        ours["GIT_CONFIG_PARAMETERS"] = f"{_READABLE_NAMES} {ours.get('GIT_CONFIG_PARAMETERS', '')}".strip()
     return {name: value for name, value in ours.items() if name not in withheld} | _UNATTENDED
 
 
