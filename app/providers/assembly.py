@@ -14,6 +14,7 @@ from .wire import well_formed
 
 # These arrive under HTTP 200.
 FAILED_FINISHES = {"insufficient_system_resource", "aborted", "repetition_truncation", "error"}
+PIECED_DETAILS = {"reasoning.text": "text", "reasoning.summary": "summary"}
 # DeepSeek's native call syntax, which some gateways pass through as text.
 LEAKED_CALL = r"</[｜|]+DSML[｜|]+ ?(tool_)?calls>\s*\Z"
 
@@ -32,7 +33,7 @@ class Assembly:
         self._text: list[str] = []
         self._reasoning: list[str] = []
         self._reasoning_field = ""
-        self._details: list[Any] = []
+        self._details: list[dict[str, Any]] = []
         self._calls: list[_OpenCall] = []
         self._finish: str | None = None
         self.is_done = False
@@ -92,7 +93,8 @@ class Assembly:
         if delta.content:
             self._text.append(delta.content)
             self._listener("text", delta.content)
-        self._details += delta.reasoning_details or ()
+        for detail in delta.reasoning_details or ():
+            self._add_detail(detail)
         for fragment in delta.tool_calls or ():
             call, function = self._call_for(fragment), fragment.function or FunctionDelta()
             call.id = call.id or fragment.id or ""
@@ -101,6 +103,19 @@ class Assembly:
             if function.arguments:
                 call.fragments.append(function.arguments)
                 self._listener("arguments", function.arguments)
+
+    def _add_detail(self, piece: dict[str, Any]) -> None:
+        """OpenRouter streams a block of reasoning in pieces and signs the whole, so it must go back whole."""
+        block, field = self._details[-1] if self._details else {}, PIECED_DETAILS.get(str(piece.get("type")))
+        if (
+            field is None
+            or block.get("signature")
+            or any(block.get(key) != piece.get(key) for key in ("type", "index"))
+        ):
+            self._details.append(piece)
+        else:
+            text = (block.get(field) or "") + (piece.get(field) or "")
+            block |= {key: value for key, value in piece.items() if value} | {field: text}
 
     def _call_for(self, fragment: CallDelta) -> _OpenCall:
         """Match by index, since calls may interleave. Gemini sends no index, so a new id is a new call too."""

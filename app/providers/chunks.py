@@ -45,7 +45,7 @@ class Delta(Struct):
     content: str | None = None
     reasoning_content: str | None = None
     reasoning: str | None = None
-    reasoning_details: list[Any] | None = None
+    reasoning_details: list[dict[str, Any]] | None = None
     tool_calls: list[CallDelta] | None = None
 
 

@@ -96,6 +96,16 @@ async def test_geminis_calls_have_no_index_and_a_signature_of_their_own():
     assert reply.calls == (Call("ls", "ls", "{}", signature), Call("glob", "glob", "{}"))
 
 
+async def test_openrouters_signed_reasoning_goes_back_in_whole_blocks():
+    text, sealed = {"type": "reasoning.text", "index": 0}, {"type": "reasoning.encrypted", "index": 0, "data": "x"}
+    pieces = [text | {"text": "Let", "signature": None}, text | {"text": " me"}, text | {"signature": "s"}]
+    pieces += [text | {"text": "Next"}, sealed, sealed]
+    reply, _ = await complete(
+        stream(*(delta(reasoning_details=[piece]) for piece in pieces), delta(content="Hi"), STOP)
+    )
+    assert reply.reasoning_details == (text | {"text": "Let me", "signature": "s"}, *pieces[3:])
+
+
 async def test_missing_and_repeated_call_ids_are_made_unique():
     calls = [fragment(0, "{}", id="x", name="ls"), fragment(1, "{}", id="x", name="ls"), fragment(2, "{}", name="ls")]
     reply, _ = await complete(stream(*calls, STOP))
