@@ -11,6 +11,7 @@ from ..errors import ExplainedError
 
 MAX_FILE_BYTES = 100_000_000
 _QUICK_BYTES = 200_000
+_PIECE = 1 << 18
 
 T = TypeVar("T")
 
@@ -37,3 +38,11 @@ async def load(path: Path, label: str) -> bytes | None:
             f"{label} is {status.st_size // 10**6:,} MB; the limit is {MAX_FILE_BYTES // 10**6} MB. Use grep or bash."
         )
     return await sized(status.st_size, path.read_bytes)
+
+
+def holds(path: Path, data: bytes) -> bool:
+    """Whether `path` is a regular file with these bytes. It is read in pieces, so as not to hold a second copy."""
+    if not path.is_file() or path.stat().st_size != len(data):
+        return False
+    with path.open("rb") as file:
+        return all(file.read(_PIECE) == data[start : start + _PIECE] for start in range(0, len(data), _PIECE))

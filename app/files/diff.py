@@ -14,6 +14,7 @@ _CONTEXT = 3
 _REACH = 10_000  # characters of context, for a change inside an enormous line
 _DIFFLIB_LINES = 1_000  # its time is quadratic, so longer stretches are halved first
 _ANCHOR_LENGTH = 200
+_STRIDE = 1 << 18  # each comparison copies this much
 
 
 def unified_diff(old: str, new: str, label: str) -> str:
@@ -69,10 +70,10 @@ def _changed_region(old: str, new: str) -> tuple[int, str, str]:
 
 
 def _agreement(limit: int, agree: Callable[[int, int], bool]) -> int:
-    """Return the greatest length up to `limit` over which the texts agree, by bisection."""
+    """Return the greatest length up to `limit` over which the texts agree, by strides and then by bisection."""
     low, high = 0, limit
     while low < high:
-        middle = (low + high + 1) // 2
+        middle = min((low + high + 1) // 2, low + _STRIDE)
         low, high = (middle, high) if agree(low, middle) else (low, middle - 1)
     return low
 

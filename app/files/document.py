@@ -68,16 +68,17 @@ class Document:
 
     def spliced(self, replacements: Iterable[Replacement]) -> Self:
         """Apply ordered replacements. What lies between them is copied as bytes, never encoded again."""
-        pieces: list[bytes] = []
+        data = memoryview(self.data)
+        pieces: list[bytes | memoryview] = []
         position, offset, copied = 0, len(self._bom), 0
         for start, end, new in replacements:
-            offset += len(self._encode_old(position, start))
-            pieces += self.data[copied:offset], self._encode_new(new)
-            position, offset = end, offset + len(self._encode_old(start, end))
+            offset += self._size(position, start)
+            pieces += data[copied:offset], self._encode_new(new)
+            position, offset = end, offset + self._size(start, end)
             copied = offset
-        if offset + len(self._encode_old(position, len(self.text))) != len(self.data):
+        if offset + self._size(position, len(self.text)) != len(self.data):
             raise self._inexact()
-        return type(self)(b"".join([*pieces, self.data[copied:]]), self.label, self.stated)
+        return type(self)(b"".join([*pieces, data[copied:]]), self.label, self.stated)
 
     def _decode(self, data: bytes, errors: str) -> tuple[str, Any]:
         try:
@@ -89,9 +90,12 @@ class Document:
         except UnicodeError as error:
             raise NotTextError(f"{self.label} is binary or damaged: {error}.") from None
 
-    def _encode_old(self, start: int, end: int) -> bytes:
+    def _size(self, start: int, end: int) -> int:
+        """How many bytes a stretch of the text takes."""
+        encoder = self._codec.incrementalencoder("surrogateescape")
+        pieces = (self.text[at : min(at + _SLICE, end)] for at in range(start, end, _SLICE))
         try:
-            return self._codec.encode(self.text[start:end], "surrogateescape")[0]
+            return sum(len(encoder.encode(piece)) for piece in pieces) + len(encoder.encode("", final=True))
         except UnicodeError:
             raise self._inexact() from None
 

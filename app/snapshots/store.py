@@ -60,10 +60,9 @@ class Store:
             return ABSENT
         except OSError:
             return UNSAVED
-        blob = _blob(data)
-        name = _name(blob)
+        name = _name(data)
         if keep:
-            self._put(name, blob)
+            self._put(name, data)
         return f"{status.st_mode:o} {name}"
 
     def has(self, state: State) -> bool:
@@ -72,12 +71,12 @@ class Store:
     def read(self, state: State) -> bytes | None:
         """Return a saved state's bytes, or None if the copy is gone or damaged."""
         with suppress(OSError, zlib.error):
-            blob = zlib.decompress(self._place(blob_of(state)).read_bytes())
-            if _name(blob) == blob_of(state):
-                return blob.partition(b"\0")[2]
+            data = zlib.decompress(self._place(blob_of(state)).read_bytes()).partition(b"\0")[2]
+            if _name(data) == blob_of(state):
+                return data
         return None
 
-    def _put(self, name: str, blob: bytes) -> None:
+    def _put(self, name: str, data: bytes) -> None:
         place = self._place(name)
         with suppress(FileNotFoundError):
             if place.stat().st_size:  # a power cut can leave it empty
@@ -85,16 +84,20 @@ class Store:
                 return
         place.parent.mkdir(exist_ok=True)
         staged = place.with_name(f"tmp_{os.urandom(6).hex()}")
-        staged.write_bytes(zlib.compress(blob, 1))
+        packer = zlib.compressobj(1)
+        with staged.open("wb") as file:
+            file.writelines((packer.compress(_header(data)), packer.compress(data), packer.flush()))
         staged.replace(place)
 
     def _place(self, name: str) -> Path:
         return self.objects / f"{name[:2]}/{name[2:]}"
 
 
-def _blob(data: bytes) -> bytes:
-    return b"blob %d\0%b" % (len(data), data)
+def _header(data: bytes) -> bytes:
+    return b"blob %d\0" % len(data)
 
 
-def _name(blob: bytes) -> str:
-    return hashlib.sha1(blob, usedforsecurity=False).hexdigest()
+def _name(data: bytes) -> str:
+    digest = hashlib.sha1(_header(data), usedforsecurity=False)
+    digest.update(data)
+    return digest.hexdigest()

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from ..errors import ExplainedError
 from ..files.atomic import write_atomically
-from ..files.content import load, sized
+from ..files.content import holds, load, sized
 from ..files.diff import CUT_NOTICE, count_changes, unified_diff
 from ..files.document import Document
 from ..files.lines import count_lines
@@ -64,5 +64,6 @@ def tally(diff: str) -> str:
 
 
 async def _refuse_if_changed(path: Path, old: Document | None, label: str) -> None:
-    if path.resolve() != path or await load(path, label) != (old.data if old else None):
+    unchanged = await sized(len(old.data), lambda: holds(path, old.data)) if old else not path.exists()
+    if not unchanged or path.resolve() != path:
         raise ExplainedError(f"{label} changed while this call waited, so nothing was written. Read it again.")

@@ -1,4 +1,6 @@
+import os
 import resource
+import tracemalloc
 
 import pytest
 from hypothesis import assume, example, given
@@ -210,3 +212,34 @@ async def test_a_write_that_fails_midway_leaves_the_old_content(context, file, w
     finally:
         resource.setrlimit(resource.RLIMIT_FSIZE, limits)
     assert [path.read_text() for path in workspace.iterdir()] == ["old"]
+
+
+async def test_a_reader_never_sees_a_half_written_file(context, file):
+    file.write_text("old")
+    with file.open() as reader:
+        await call(context, EditFile("a.txt", "old", "new"))
+        assert (reader.read(), file.read_text()) == ("old", "new")
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="only root can edit a file and give it back")
+async def test_the_owner_is_kept(context, file):
+    file.write_text("old")
+    os.chown(file, 1234, 1234)
+    await call(context, EditFile("a.txt", "old", "new"))
+    assert (file.stat().st_uid, file.stat().st_gid) == (1234, 1234)
+
+
+async def test_a_folder_that_became_a_link_while_the_modal_was_open_is_not_followed(context, workspace, home):
+    context.host.answer = lambda request: (workspace / "new").symlink_to(home) or True
+    with pytest.raises(ExplainedError, match="changed while this call waited"):
+        await call(context, WriteFile("new/a.txt", "text"))
+    assert not (home / "a.txt").exists()
+
+
+async def test_editing_a_large_file_needs_under_five_times_its_size(context, file):
+    file.write_text("filler line\n" * 500_000 + "old\n")
+    tracemalloc.start()
+    await call(context, EditFile("a.txt", "old", "new"))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < 5 * file.stat().st_size
