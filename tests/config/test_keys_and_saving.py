@@ -75,3 +75,8 @@ def test_nothing_is_saved_that_would_stop_the_next_start():
     with pytest.raises(ExplainedError, match="base_url must be"):
         save_provider("lab", "lab:8000", "m")
     assert config_file().read_text() == "# mine\n"
+
+
+def test_a_new_key_file_is_private_from_the_start():
+    save_key("A_API_KEY", "a")
+    assert keys_file().stat().st_mode & 0o777 == 0o600

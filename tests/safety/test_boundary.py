@@ -66,6 +66,11 @@ def test_files_that_run_commands_or_grant_rights_need_leave(workspace, path):
     assert not boundary.locate("write_file", ".gitignore", "write")[1].caution
 
 
+@pytest.mark.parametrize("path", ["Reasonix.TOML", "web/reasonix.toml", "web/.mcp.json"])
+def test_settings_need_leave_in_any_folder_and_case(workspace, path):
+    assert boundary_of(workspace).locate("write_file", path, "write")[1].caution
+
+
 def test_rules_on_reading_also_hold_for_listings(workspace):
     names = ["a.py", ".env", "app/.env", "app/key.pem", "private/a", "notes/a", "vault/a"]
     write_tree(workspace, dict.fromkeys(names, ""))

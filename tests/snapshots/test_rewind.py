@@ -4,6 +4,7 @@ import shutil
 import subprocess
 import sys
 import time
+import zlib
 
 import pytest
 
@@ -259,3 +260,36 @@ async def test_old_sessions_are_pruned_and_recent_ones_keep_their_copies(workspa
     assert len(list(store(workspace).glob("objects/*/*"))) == 3
     await recent.rewind(1, 2)
     assert (workspace / "b").read_text() == "needed"
+
+
+async def test_a_copy_that_unpacks_to_other_content_is_never_restored(agent, workspace):
+    write_tree(workspace, {"a": "old"})
+    await agent.turn(1, {"a": "new"})
+    for copy in store(workspace).glob("objects/*/*"):
+        copy.write_bytes(zlib.compress(b"blob 3\0odd"))
+    assert await agent.snapshots.restore(await agent.snapshots.plan_rewind([1]), 2) == ["a: its snapshot is damaged"]
+
+
+async def test_rewind_leaves_a_repository_that_the_turn_made(agent, workspace):
+    await agent.turn(1, "git init -q . && touch a")
+    repository = contents(workspace / ".git")
+    plan = await agent.rewind(1)
+    assert contents(workspace / ".git") == repository
+    assert (plan.changes, plan.left_out) == ([("a", "delete")], [".git: ignored, or past the limits of a snapshot"])
+
+
+async def test_work_in_git_is_no_change_to_report(agent, workspace):
+    subprocess.run(["git", "init", "-q", workspace], check=True)
+    await agent.turn(1, "touch a && git add a")
+    plan = await agent.rewind(1)
+    assert (plan.changes, plan.left_out) == ([("a", "delete")], [])
+
+
+async def test_a_change_within_the_grain_of_the_file_clock_is_seen(agent, workspace, monkeypatch):
+    stamp = scan.Stamp
+    now = time.time_ns()
+    monkeypatch.setattr(scan, "Stamp", lambda size, inode, written_ns, changed_ns: stamp(size, inode, now, now))
+    write_tree(workspace, {"a": "old"})
+    await agent.turn(1, "printf new > a")
+    await agent.rewind(1)
+    assert (workspace / "a").read_text() == "old"
