@@ -27,11 +27,12 @@ def test_run_searches_and_runs_commands(endpoint, workspace):
 def test_the_screen_holds_a_conversation(endpoint, workspace):
     endpoint.script("Answered")
     with closing(Terminal(workspace, "hello")) as terminal:
-        terminal.until("Answered")
-        assert all(map(terminal.shows, ("Conversation", "Tool calls", "Cache", "Pending memory")))
+        for text in ("Conversation", "Tool calls", "Cache", "Pending memory", "Answered"):
+            terminal.until(text)
+    assert "hello" in endpoint.last_prompt
 
 
 def test_the_demo_needs_no_settings_and_reaches_its_approval(workspace):
     with closing(Terminal(workspace, "--demo")) as terminal:
         terminal.until("Allow")
-        assert terminal.shows("imulated")
+        assert terminal.shows("SIMULATED")
