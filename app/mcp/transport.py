@@ -16,6 +16,7 @@ from mcp.client.streamable_http import streamable_http_client
 from ..config.keys import secrets
 from ..config.schema import Plugin, Settings
 from ..errors import ExplainedError
+from ..safety.sandbox.environment import without_keys
 from .log import ServerLog
 from .variables import expand_variables, workspace_variables
 
@@ -58,9 +59,7 @@ async def open_transport(
 
 @asynccontextmanager
 async def _stdio(plugin: Plugin, settings: Settings, log: ServerLog) -> AsyncGenerator[Streams]:
-    keys = secrets(settings)
-    inherited = {name: value for name, value in os.environ.items() if name not in keys and value not in keys.values()}
-    environment = inherited | workspace_variables(settings.workspace) | plugin.env
+    environment = without_keys(secrets(settings)) | workspace_variables(settings.workspace) | plugin.env
     command = os.path.expanduser(plugin.command)  # noqa: PTH111 (Path would drop a leading ./)
     program = shutil.which(settings.workspace / command if "/" in command else command, path=environment.get("PATH"))
     if program is None:

@@ -130,6 +130,7 @@ async def test_closing_while_a_server_connects_leaves_it_idle(connect):
 
 async def test_variables_are_expanded_and_provider_keys_stay_behind(connect, monkeypatch, workspace):
     monkeypatch.setenv("DEEPSEEK_API_KEY", "sk-dummy-0123456789")
+    monkeypatch.setenv("HEADER", "Bearer sk-dummy-0123456789")
     monkeypatch.setenv("COLOUR", "red")
     monkeypatch.setenv("EMPTY", "")
     env = {
@@ -140,6 +141,7 @@ async def test_variables_are_expanded_and_provider_keys_stay_behind(connect, mon
     assert await call(context, "getenv", name="MIXED") == f"red blue  $COLOUR {workspace}"
     assert await call(context, "getenv", name="REASONIX_WORKSPACE_ROOT") == str(workspace)
     assert await call(context, "getenv", name="DEEPSEEK_API_KEY") == "unset"
+    assert await call(context, "getenv", name="HEADER") == "unset"
     await call(context, "getenv", name="GIVEN")
     assert await call(context, "getenv", name="COLOUR") == "red"
     assert "GIVEN=[DEEPSEEK_API_KEY]" in context.mcp.log("demo")

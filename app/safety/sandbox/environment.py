@@ -18,13 +18,19 @@ _SHORTEST_KEY = 8  # a local server's placeholder, such as "x", would be found i
 
 def command_environment(keys: dict[str, str], *, read_only: bool) -> dict[str, str]:
     """A read-only line runs unasked, so it also goes without whatever else looks like a secret."""
+    environment = without_keys(keys)
+    if read_only:
+        environment = {name: value for name, value in environment.items() if not _SECRET_NAME.search(name)}
+        # Only here, where no test of the project's can run and meet a git that prints otherwise.
+        environment.setdefault("GIT_CONFIG_PARAMETERS", _READABLE_NAMES)
+    return environment | _UNATTENDED
+
+
+def without_keys(keys: dict[str, str]) -> dict[str, str]:
+    """Our own environment, for any child that is not ours to vouch for."""
     ours = dict(os.environ)
     withheld = _holders(keys, ours)
-    if read_only:
-        withheld.update(filter(_SECRET_NAME.search, ours))
-        # Only here, where no test of the project's can run and meet a git that prints otherwise.
-        ours["GIT_CONFIG_PARAMETERS"] = f"{_READABLE_NAMES} {ours.get('GIT_CONFIG_PARAMETERS', '')}".strip()
-    return {name: value for name, value in ours.items() if name not in withheld} | _UNATTENDED
+    return {name: value for name, value in ours.items() if name not in withheld}
 
 
 def conceal(keys: dict[str, str]) -> None:
