@@ -48,7 +48,9 @@ def _hunks(old: str, new: str, old_skipped: int, new_skipped: int) -> Iterator[s
     half = old.count("\n") // 2
     old_cut = skip_lines(old, half)
     anchor = old[old_cut - 1 : old_cut + _ANCHOR_LENGTH]
-    new_cut = new.find(anchor, max(0, old_cut - 1 - abs(len(new) - len(old)))) + 1 or skip_lines(new, half)
+    earliest = max(0, old_cut - 1 - abs(len(new) - len(old)))
+    found = new.find(anchor, earliest)
+    new_cut = found + 1 if found >= 0 else skip_lines(new, half)
     yield from _hunks(old[:old_cut], new[:new_cut], old_skipped, new_skipped)
     yield from _hunks(old[old_cut:], new[new_cut:], old_skipped + half, new_skipped + new.count("\n", 0, new_cut))
 
@@ -62,9 +64,11 @@ def _changed_region(old: str, new: str) -> tuple[int, str, str]:
     for _ in range(_CONTEXT + 1):
         start = max(old.rfind("\n", 0, start), 0)
         end = found if (found := old.find("\n", end + 1)) >= 0 else len(old)
-    start, end = start and start + 1, min(end + 1, len(old))
+    start = start + 1 if start else 0
+    end = min(end + 1, len(old))
     first, last = max(start, head - _REACH), min(end, len(old) - tail + _REACH)
-    before, after = "…" * (first > start), "…" * (last < end)
+    before = "…" if first > start else ""
+    after = "…" if last < end else ""
     old_part, new_part = old[first:last], new[first : last + len(new) - len(old)]
     return old.count("\n", 0, first), before + old_part + after, before + new_part + after
 

@@ -82,8 +82,9 @@ class Boundary:
     def listed(self, folder: Path, names: list[str]) -> list[str]:
         """Those of the names, relative to a resolved folder, that are listed. Quick where nothing is withheld."""
         start = _key(folder)
-        places = (*self._secret_keys, *self._own_keys, "/proc/")
-        if self._unreadable or self._unlisted or start.startswith(places) or any(p.startswith(start) for p in places):
+        withheld = (*self._secret_keys, *self._own_keys, "/proc/")
+        overlaps = any(start.startswith(place) or place.startswith(start) for place in withheld)
+        if overlaps or self._unreadable or self._unlisted:
             parent = str(folder).rstrip("/")
             return [name for name in names if self.is_listed(f"{parent}/{name}")]
         return names

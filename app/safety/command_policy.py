@@ -52,10 +52,14 @@ class CommandPolicy:
     def _first_match(self, rules: list[Rule], line: Line, access: Access | None, paths: list[Path]) -> Rule | None:
         """The first rule that matches a command of the line, a file that it names or a file that it writes."""
         workspace = self._boundary.workspace
-        matches = [rule for rule in about(rules, "bash", access) if surely_matches(rule, line)]
+        for rule in about(rules, "bash", access):
+            if surely_matches(rule, line):
+                return rule
         for tool, places in (("read_file", paths), ("write_file", written_paths(line, workspace))):
-            matches += filter(None, (first_on_path(on_paths(rules, tool), path, workspace) for path in places))
-        return matches[0] if matches else None
+            for path in places:
+                if rule := first_on_path(on_paths(rules, tool), path, workspace):
+                    return rule
+        return None
 
     def _by_mode(self, line: Line, access: Access | None, mode: Mode, *, reads: bool) -> Verdict:
         if mode == "plan" and not reads:

@@ -146,8 +146,13 @@ class _Scanner:
 
     def _copy(self, files: list[tuple[Stamp, bytes]], known: Scan) -> None:
         """Spend the time first on files that had a copy before, then on small ones, the latest written first."""
-        files.sort(key=lambda file: -file[0].written_ns)
-        files.sort(key=lambda file: 0 if known.has_copy(file[1]) else 1 + (file[0].size > _SMALL_BYTES))
+
+        def urgency(file: tuple[Stamp, bytes]) -> tuple[bool, bool, int]:
+            stamp, path = file
+            had_copy = known.has_copy(path)
+            return had_copy, had_copy or stamp.size <= _SMALL_BYTES, stamp.written_ns
+
+        files.sort(key=urgency, reverse=True)
         deadline = time.monotonic() + COPY_SECONDS
         for stamp, path in files:
             if self.abandoned.is_set() or time.monotonic() > deadline:

@@ -35,8 +35,10 @@ def replace(document: Document, old: str, new: str, *, everywhere: bool) -> tupl
     if len(spans) > MAX_REPLACEMENTS:
         raise ExplainedError(f"old_string occurs over {MAX_REPLACEMENTS:,} times in {document.label}. Use bash.")
     if len(spans) > 1 and not everywhere:
-        lines = [str(document.text.count(document.newline[-1:] or "\n", 0, start) + 1) for start, _ in spans]
-        lines[_PLACES_NAMED:] = ["..."] * len(lines[_PLACES_NAMED:])
+        line_end = "\r" if document.newline == "\r" else "\n"
+        lines = [str(document.text.count(line_end, 0, start) + 1) for start, _ in spans[:_PLACES_NAMED]]
+        if len(spans) > _PLACES_NAMED:
+            lines.append("...")
         raise ExplainedError(
             f"old_string occurs more than once in {document.label} (lines {', '.join(lines)}). "
             "Add surrounding text, or set replace_all."

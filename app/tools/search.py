@@ -3,8 +3,9 @@
 import asyncio
 import os
 import re
+from bisect import bisect_right
 from collections import Counter
-from collections.abc import Iterable
+from itertools import accumulate
 from pathlib import Path
 
 from ..errors import ExplainedError
@@ -91,10 +92,10 @@ class Grep(Tool, frozen=True):
         output = await ripgrep(folder, [*arguments, "--", f"./{file or ''}"], limit=MAX_FILES, separator=b"\0")
         counts = {name: int(count) for name, count in re.findall(r"\./([^\0]+)\0(\d+)\r?\n", os.fsdecode(output))}
         names = list(counts)
-        if not file:
-            names = await (
-                _unignored(context, folder, names) if filters else only_listed(context.boundary, folder, names)
-            )
+        if filters and not file:
+            names = await _unignored(context, folder, names)
+        elif not file:
+            names = await only_listed(context.boundary, folder, names)
         return {name: counts[name] for name in names}
 
     async def _quote(self, context: ToolContext, paths: list[Path]) -> list[str]:
@@ -184,9 +185,10 @@ def _glob_option(pattern: str, folder: Path) -> str:
     return f"--glob={pattern}"
 
 
-def _fitting(context: ToolContext, lines: Iterable[str]) -> list[str]:
-    room = byte_budget(context.model, MAX_BYTES)
-    return [line for line in lines if (room := room - len(line.encode()) - 1) >= 0]
+def _fitting(context: ToolContext, lines: list[str]) -> list[str]:
+    """The first lines, as many as a result has room for."""
+    sizes = list(accumulate(len(line.encode()) + 1 for line in lines))
+    return lines[: bisect_right(sizes, byte_budget(context.model, MAX_BYTES))]
 
 
 def _bounded(context: ToolContext, lines: list[str], total: int, advice: str) -> str:

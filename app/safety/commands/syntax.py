@@ -160,11 +160,8 @@ class _Reader:
         if node.type == "simple_expansion":
             return not re.search(rb"\$\s", self._bytes(node))
         if node.type == "comment":
-            return bool(
-                re.search(
-                    rb"(\A|[\n;&|( \t])\Z", unescaped(self.source[max(node.start_byte - 80, 0) : node.start_byte])
-                )
-            )
+            before = unescaped(self.source[max(node.start_byte - 80, 0) : node.start_byte])
+            return not before or before[-1] in b"\n;&|( \t"  # only a `#` that starts a word opens a comment
         if node.type == "command_substitution" and self._bytes(node).lstrip(b"$ \t").startswith(b"`"):
             return not re.search(rb"[\\`]", self._bytes(node).lstrip(b"$ \t")[1:-1])
         if node.type == "expansion":

@@ -81,10 +81,13 @@ class Planner:
         self._hidden = tuple(dict.fromkeys((*boundary.hidden, *boundary.find_unreadable())))
         # Found only now: later, a command could have rewritten `.git` to name another repository.
         repository = find_repository(boundary.workspace)
-        genuine = [repository] if repository and is_genuine(repository) else []
-        self._git_dirs = tuple(folder for found in genuine for folder in (found.common_dir, found.git_dir))
-        self._lfs = tuple(found.common_dir / "lfs" for found in genuine)
-        self._needed = (boundary.home, *(found.top for found in genuine), *boundary.roots, *self._git_dirs)
+        self._git_dirs: tuple[Path, ...] = ()
+        self._lfs: tuple[Path, ...] = ()
+        self._needed = (boundary.home, *boundary.roots)
+        if repository and is_genuine(repository):
+            self._git_dirs = (repository.common_dir, repository.git_dir)
+            self._lfs = (repository.common_dir / "lfs",)
+            self._needed += (repository.top, *self._git_dirs)
         self._guarded: tuple[Path, ...] = ()
 
     def plan(self, *, read_only: bool, network: bool, alone: bool) -> Plan:
@@ -93,8 +96,8 @@ class Planner:
         That one could swap a path for a link just as it is mounted, so only the paths that it cannot move are used.
         """
         boundary = self._boundary
-        # Git LFS writes to its store even for `git status`.
-        writable = _existing((self._lfs if alone else ()) if read_only else self._writable)
+        lfs = self._lfs if alone else ()  # Git LFS writes to its store even for `git status`
+        writable = _existing(lfs if read_only else self._writable)
         _make_folders(folder for folder in boundary.own_folders if is_within(folder, writable))
         hidden = _outermost(_targets(self._hidden), boundary.reopened)
         if alone and not read_only:
