@@ -38,7 +38,7 @@ class Shell:
         return process
 
     async def start_job(self, command: str, access: Access | None, *, read_only: bool) -> int:
-        if sum(job.process.exit_code is None for job in self._jobs.values()) >= MAX_JOBS:
+        if len(self.running_jobs()) >= MAX_JOBS:
             raise ExplainedError(f"{MAX_JOBS} jobs are running. Kill one first.")
         process = await self.start(command, access, read_only=read_only)
         number = len(self._jobs) + 1
@@ -50,6 +50,10 @@ class Shell:
             known = f"Jobs: {', '.join(map(str, self._jobs))}." if self._jobs else "Jobs end when the program exits."
             raise ExplainedError(f"There is no job {number}. {known}")
         return self._jobs[number]
+
+    def running_jobs(self) -> dict[int, str]:
+        """The command of each job that has not ended, by its number."""
+        return {number: job.command for number, job in self._jobs.items() if job.process.exit_code is None}
 
     def take_finished(self) -> list[str]:
         """One notice for each job that has ended without the model's seeing it."""

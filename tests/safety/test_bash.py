@@ -168,3 +168,10 @@ async def test_a_job_survives_a_cancelled_wait_but_not_kill(bash, context):
     assert (killed.text, killed.failed) == ("ready\n[exit code 137]", False)
     with pytest.raises(ExplainedError, match=r"no job 2\. Jobs: 1"):
         await Job(2, "output").run(context)
+
+
+async def test_running_jobs_are_listed_until_they_end(bash, context):
+    await bash("sleep 600", background=True)
+    await bash("sleep 601", background=True)
+    await Job(1, "kill").run(context)
+    assert context.shell.running_jobs() == {2: "sleep 601"}
