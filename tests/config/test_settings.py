@@ -190,7 +190,7 @@ def test_one_bad_server_leaves_the_others(workspace):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ('{"mcpServers": {},\n}', "line 2"),
+        ('{"mcpServers": {}\n"a": 1}', "line 2"),
         ('{"servers": {}}', "must look like"),
         ("[]", "must look like"),
         ('{"mcpServers": {"\\ud800": {}}}', "not valid JSON"),

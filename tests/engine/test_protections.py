@@ -54,6 +54,17 @@ async def test_no_request_is_sent_with_a_result_that_the_log_cannot_record(start
     assert len(endpoint.served) == 1
 
 
+async def test_what_is_said_after_a_crash_is_not_lost_with_the_cut_line(start, home):
+    driver = await start()
+    await driver.say("first words")
+    await driver.engine.close()
+    (log,) = home.rglob("*.jsonl")
+    cut = log.read_bytes()[:-5]
+    log.write_bytes(cut)
+    await (await start(resume="")).say("second words")
+    assert log.read_bytes().startswith(cut + b"\n")
+
+
 async def test_a_line_repeated_in_the_log_counts_once(start, home):
     driver = await start()
     await driver.say("first words")

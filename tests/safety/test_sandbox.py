@@ -48,6 +48,12 @@ def require_landlock(version):
         pytest.skip(f"this needs Landlock ABI {version}")
 
 
+@pytest.fixture(autouse=True)
+def python_on_path(monkeypatch):
+    """Of what lies under /tmp, bubblewrap shows only the project and the installations on PATH."""
+    monkeypatch.setenv("PATH", f"{os.environ['PATH']}:{sys.prefix}/bin:{sys.base_prefix}/bin")
+
+
 @pytest.fixture
 def outside():
     """A folder that is not under /tmp, which bubblewrap replaces."""
