@@ -8,9 +8,11 @@ import tracemalloc
 
 import pytest
 
+from reasonix_tui.app.config.schema import Sandbox, Tools
 from reasonix_tui.app.errors import ExplainedError
 from reasonix_tui.app.tools.bash import Bash, Job
 from reasonix_tui.app.tools.output import KEPT_LIMIT, TEXT_LIMIT
+from support.tools import make_context
 
 every_backend = pytest.mark.parametrize("backend", ["bubblewrap", "landlock", "off"], indirect=True)
 any_backend = pytest.mark.parametrize("backend", ["off"], indirect=True)
@@ -175,3 +177,10 @@ async def test_running_jobs_are_listed_until_they_end(bash, context):
     await bash("sleep 601", background=True)
     await Job(1, "kill").run(context)
     assert context.shell.running_jobs() == {2: "sleep 601"}
+
+
+async def test_the_time_limit_of_the_settings_holds_when_the_model_gives_none(workspace):
+    context = make_context(workspace, tools=Tools(bash_timeout_seconds=1), sandbox=Sandbox(bash="off"))
+    result = await Bash("sleep 5").run(context)
+    await context.shell.close()
+    assert "killed after 1 s" in result.text

@@ -18,6 +18,8 @@ from reasonix_tui.app.safety.boundary import Boundary
 from reasonix_tui.app.safety.sandbox import Sandbox
 from reasonix_tui.app.safety.sandbox.seatbelt import Seatbelt
 from reasonix_tui.app.tools.bash import Bash, Job
+from support.endpoint import call
+from support.harness import configure, run_program
 from support.tools import write_tree
 
 full_sandbox = pytest.mark.parametrize("backend", ["bubblewrap"], indirect=True)
@@ -132,6 +134,42 @@ def test_our_own_process_shows_no_key_and_still_has_it():
 async def test_another_process_keeps_its_environment_to_itself(context):
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE, env={"A_KEY": KEY}) as other:
         assert KEY not in await run_unjudged(context, f"cat /proc/{other.pid}/environ")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_a_command_with_no_sandbox_finds_no_key_in_its_parent(endpoint, workspace, monkeypatch):
+    monkeypatch.setenv("DEEPSEEK_API_KEY", KEY)
+    configure(endpoint, '[sandbox]\nbash = "off"')
+    endpoint.script(call("bash", command="cat /proc/$PPID/environ > seen"))
+    run_program(workspace, "run", "go")
+    seen = (workspace / "seen").read_bytes()
+    assert b"DEEPSEEK_API_KEY=" in seen and KEY.encode() not in seen
+
+
+async def test_another_process_cannot_be_signalled(bash, backend):
+    if backend == "landlock":
+        require_landlock(6)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as other:
+        assert (await bash(f"kill -0 {other.pid}")).failed
+        assert not (await bash(f"kill -0 {other.pid}", access="host")).failed
+
+
+async def test_a_command_keeps_no_capability_but_those_over_files(bash):
+    chown_override_and_fowner = 0b1011
+    effective = (await bash("awk '/^CapEff/ {print $2}' /proc/self/status")).text.split()[0]
+    assert int(effective, 16) & ~chown_override_and_fowner == 0
+
+
+@full_sandbox
+async def test_the_folder_of_the_machines_sockets_is_replaced(bash):
+    device = (await bash("stat -c %d /run")).text.split()[0]
+    assert int(device) != Path("/run").stat().st_dev
+
+
+async def test_a_file_outside_cannot_be_truncated(bash, outside):
+    (outside / "a").write_text("old")
+    assert (await bash(python(f"import os; os.truncate('{outside}/a', 0)"))).failed
+    assert (outside / "a").read_text() == "old"
 
 
 async def test_the_network_is_off_until_it_is_granted(bash, open_context):
