@@ -7,7 +7,6 @@ from importlib import import_module
 from typing import ClassVar
 
 from rich.text import Text
-from textual.app import App
 from textual.binding import BindingType
 
 from ...styles import sheets, themes
@@ -19,12 +18,13 @@ from ..options import Options
 from ..providers.base import Provider
 from .actions import ACTIONS, bindings
 from .commands import output, project, turn
+from .keyboard import OrderedKeysApp
 from .screens.main import MainScreen
 from .typed import submit
 from .workbench import Workbench
 
 
-class ThemedApp(App[str]):
+class ThemedApp(OrderedKeysApp):
     """Its result is "demo" when the person chose the demo during set-up."""
 
     TITLE = "reasonix-tui"
@@ -82,6 +82,9 @@ class ReasonixApp(ThemedApp):
     async def on_unmount(self) -> None:
         await self.bench.close()
 
+    def is_about_to_ask(self) -> bool:
+        return self.bench.is_about_to_ask
+
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         match action, parameters:
             case "perform", (int(index),):
@@ -99,10 +102,10 @@ class ReasonixApp(ThemedApp):
         self.bench.perform(turn.edit_draft, message.text)
 
     def on_composer_references_wanted(self) -> None:
-        self.bench.perform(turn.offer_references)
+        self.bench.in_background(turn.offer_references)
 
     def on_composer_take_back_wanted(self) -> None:
         self.bench.perform(turn.take_back)
 
     def on_calls_pane_opened(self, message: CallsPane.Opened) -> None:
-        self.run_worker(output.open_call(self.bench, message.call))
+        self.bench.perform(lambda bench, _: output.open_call(bench, message.call))

@@ -45,8 +45,7 @@ def offer_commands(bench: Workbench) -> None:
     bench.screen.composer.set_commands((name.removeprefix("/"), summary) for name, summary in commands.items())
 
 
-async def load_extensions(bench: Workbench, _: str = "") -> None:
-    offer_commands(bench)
+async def load_extensions(bench: Workbench) -> None:
     bench.extensions, problems = await asyncio.to_thread(_read_extensions, bench.engine.settings)
     offer_commands(bench)
     for problem in problems:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import gc
+import time
 from collections.abc import Awaitable, Callable, Generator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -25,11 +26,13 @@ if TYPE_CHECKING:
 
     from ...widgets.document import Line
     from .actions import Action, Handler
+    from .screens.dialog import Dialog
     from .screens.main import MainScreen
     from .screens.picker import Item
     from .typed import Extension
 
 T = TypeVar("T")
+PROMPT_SECONDS = 0.5  # how long keys that were typed ahead wait for an action's dialog
 
 
 class Workbench:
@@ -43,8 +46,15 @@ class Workbench:
         self._provider = provider
         self._opening = asyncio.Lock()
         self._held: list[tuple[str, str]] = []
+        self._last_step = 0.0
 
     # Actions
+
+    @property
+    def is_about_to_ask(self) -> bool:
+        """Whether an action has just begun, or has just been answered, and is neither over nor showing a dialog."""
+        running = any(worker.group == "action" and not worker.is_finished for worker in self.app.workers)
+        return running and self.app.screen is self.screen and time.monotonic() - self._last_step < PROMPT_SECONDS
 
     def take(self, action: Action) -> None:
         if action.places and action.run is None:
@@ -57,7 +67,12 @@ class Workbench:
         """Run `handler`. If it fails, say why, and give `typed` back to the composer."""
         with self._explaining(typed):
             if waiting := handler(self, arguments):
-                self.app.run_worker(self._finish(waiting, typed))
+                self._last_step = time.monotonic()
+                self.app.run_worker(self._finish(waiting, typed), group="action")
+
+    def in_background(self, work: Callable[[Workbench], Awaitable[None]]) -> None:
+        """Like `perform`, for work that opens no dialog, so that no key waits for it."""
+        self.app.run_worker(self._finish(work(self), ""))
 
     async def _finish(self, waiting: Awaitable[None], typed: str) -> None:
         with self._explaining(typed):
@@ -81,18 +96,23 @@ class Workbench:
         self.app.clear_notifications()
         self.app.notify(text, markup=False, timeout=4)
 
+    async def ask(self, dialog: Dialog[T]) -> T | None:
+        answer = await self.app.push_screen_wait(dialog)
+        self._last_step = time.monotonic()
+        return answer
+
     async def show(
         self, heading: str, lines: Sequence[Line], choices: Mapping[str, str] | None = None, *, wide: bool = False
     ) -> str | None:
         """Returns the key that was chosen, if any was."""
         from .screens.dialog import Sheet
 
-        return await self.app.push_screen_wait(Sheet(heading, lines, choices, wide=wide))
+        return await self.ask(Sheet(heading, lines, choices, wide=wide))
 
     async def pick(self, heading: str, items: Sequence[Item[T]], start: int = 0) -> T | None:
         from .screens.picker import Picker
 
-        return await self.app.push_screen_wait(Picker(heading, items, start=start))
+        return await self.ask(Picker(heading, items, start=start))
 
     # The session
 
@@ -109,7 +129,8 @@ class Workbench:
         self.presenter.redraw()
         self.engine.start()
         self._listener = self.app.run_worker(self._listen())
-        self.perform(load_extensions)
+        offer_commands(self)
+        self.in_background(load_extensions)
 
     async def open(self, resume: str | None, *, keep_model: bool = True) -> None:
         """Move to a stored session, or with None to a new one, on freshly read settings and memory."""

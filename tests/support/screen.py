@@ -1,17 +1,46 @@
 """Drive the real app with Textual's pilot, and read what is on its screen."""
 
 import asyncio
+import itertools
 from contextlib import asynccontextmanager
+
+from textual import events
+from textual.keys import key_to_character
 
 from reasonix_tui.app.config.load import load_settings
 from reasonix_tui.app.options import Options
 from reasonix_tui.app.tui.app import ReasonixApp
 
+KEY_NAMES = {"\r": "enter", "\t": "tab", "\x7f": "backspace", "\x1b": "escape"}
 
-class Person:
+
+class Typist:
+    """Unlike the pilot's own keys, these wait for their effect and for nothing else."""
+
     def __init__(self, pilot):
-        self.pilot, self.app, self.press = pilot, pilot.app, pilot.press
+        self.pilot, self.app = pilot, pilot.app
+        self._seconds = itertools.count(1)
 
+    async def press(self, *keys):
+        for key in keys:
+            await self._send([events.Key(key, key if len(key) == 1 else key_to_character(key))])
+
+    async def burst(self, text):
+        """Keys that reach the program in one read."""
+        await self._send([events.Key(KEY_NAMES.get(character, character), character) for character in text])
+
+    async def paste(self, text):
+        await self._send([events.Paste(text)])
+
+    async def _send(self, typed):
+        now = next(self._seconds)
+        for event in typed:
+            event.time = now
+            await self.app.on_event(event)
+        await self.app.keys_handled()
+
+
+class Person(Typist):
     @property
     def main(self):
         return self.app.bench.screen
@@ -31,7 +60,7 @@ class Person:
 
     async def until(self, condition):
         try:
-            async with asyncio.timeout(20):
+            async with asyncio.timeout(10):
                 while not condition():
                     assert self.app.is_running
                     await asyncio.sleep(0.02)

@@ -1,5 +1,6 @@
 import pytest
 
+from reasonix_tui.app.tui import keyboard, workbench
 from reasonix_tui.app.tui.screens import interruption
 
 
@@ -10,6 +11,9 @@ def quiet_desktop(monkeypatch):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("SSH_CONNECTION", "test")
     monkeypatch.setattr(interruption, "IDLE_SECONDS", 0.01)
+    # However busy the machine is, a key waits for the effect of the one before it.
+    monkeypatch.setattr(keyboard, "LONGEST_WAIT_SECONDS", 20)
+    monkeypatch.setattr(workbench, "PROMPT_SECONDS", 20)
 
 
 @pytest.fixture

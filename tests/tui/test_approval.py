@@ -1,7 +1,5 @@
 import asyncio
 
-from textual import events
-
 from reasonix_tui.app.config.load import load_settings
 from reasonix_tui.app.engine.events import ApprovalAsked, Decision
 from reasonix_tui.app.tui.screens import interruption
@@ -36,7 +34,7 @@ async def test_keys_go_to_the_draft_until_the_keyboard_is_idle(endpoint, workspa
         answer = ask(person, rules=("Bash(make)",))
         await person.sees("keys go to your draft")
         await person.press("a", "y", "p", "backspace", "escape")
-        person.app.post_message(events.Paste(" no"))
+        await person.paste(" no")
         await person.until(lambda: person.draft == "say no")
         person.app.screen.listen()
         await person.press("m", "a", "y")  # a key that is no answer shows that the person is typing again
@@ -50,10 +48,7 @@ async def test_a_reason_typed_in_one_burst_is_never_read_as_answers(endpoint, wo
     async with running(workspace) as person:
         answer = ask(person, rules=("Bash(make)",))
         await person.answer()
-        for key in "rwhyap":
-            person.app.post_message(events.Key(key, key))
-        await person.sees("whyap")
-        await person.press("enter")
+        await person.burst("rwhyapp\x7f\r")
         assert await answer == Decision("no", "whyap")
 
 

@@ -2,18 +2,18 @@ from contextlib import asynccontextmanager
 from importlib.resources import files
 
 import pytest
-from textual import events
-from textual.app import App
 from textual.widgets import Static
 
+from reasonix_tui.app.tui.keyboard import OrderedKeysApp
 from reasonix_tui.widgets.composer.editor import Composer
 from reasonix_tui.widgets.composer.fuzzy import Index
 from reasonix_tui.widgets.composer.popup import Popup
+from support.screen import Typist
 
 LOG = "".join(f"line {number}\n" for number in range(500))
 
 
-class Host(App):
+class Host(OrderedKeysApp):
     CSS_PATH = str(files("reasonix_tui.styles") / "composer.tcss")
     CSS = "Static { height: 1fr; }"
     BINDINGS = (("escape", "hear('escape')"), ("pageup", "hear('pageup')"))
@@ -42,26 +42,15 @@ class Host(App):
         self.query_one(Composer).set_references(["cart/", "cart/split.py", "docs/my notes.md", "[b]\x1b.txt"])
 
 
-class Person:
-    def __init__(self, pilot):
-        self.pilot, self.app = pilot, pilot.app
-        self.composer = pilot.app.query_one(Composer)
+class Person(Typist):
+    @property
+    def composer(self):
+        return self.app.query_one(Composer)
 
     async def press(self, *keys):
-        await self.pilot.press(*keys)
-        await self.app.workers.wait_for_complete()
-        await self.pilot.pause()
-
-    async def burst(self, text):
-        """Keys that reach the program in one read."""
-        names = {"\r": "enter", "\t": "tab", "\x7f": "backspace"}
-        for key in [events.Key(names.get(character, character), character) for character in text]:
-            key.time = 1e9
-            self.app.post_message(key)
-        await self.pilot.pause()
-
-    async def paste(self, text):
-        self.app.post_message(events.Paste(text))
+        await super().press(*keys)
+        while any(worker.group == "references" for worker in self.app.workers):
+            await self.pilot.pause()
         await self.pilot.pause()
 
     @property
@@ -216,9 +205,6 @@ async def test_a_paste_without_brackets_is_not_sent_line_by_line():
 async def test_keys_typed_ahead_act_in_order():
     async with writing() as person:
         await person.burst("ab\x7fc\r")
-        for _ in range(200):
-            if not person.app.heard:
-                await person.pilot.pause()
         assert person.app.heard == ["ac"]
 
 

@@ -46,6 +46,9 @@ class Completions:
     def set_references(self, references: list[str]) -> None:
         self._references = Index(sorted(references, key=len))
 
+    def is_command(self, word: str) -> bool:
+        return word.startswith("/") and word[1:] in self._descriptions
+
     def choices(self, word: Word) -> list[Choice]:
         if word.kind == "command":
             names = self._commands.find(word.query) if word.query else self._descriptions

@@ -9,7 +9,6 @@ from textual import events, getters
 from textual.app import App
 from textual.binding import Binding, BindingType
 from textual.message import Message
-from textual.timer import Timer
 
 from .completion import Choice, Completions, Word, word_before
 from .draft import DraftArea
@@ -17,9 +16,6 @@ from .history import History
 from .popup import Popup
 
 _LEFT_TO_THE_APP = {"cursor_page_up", "cursor_page_down", "page_up", "page_down", "select_line", "select_all"}
-# Nobody types two keys this close together: they are a paste from a terminal that does not bracket them.
-_BURST_SECONDS = 0.008
-_BURST_WAIT_SECONDS = 0.05
 
 
 class Composer(DraftArea):
@@ -62,9 +58,6 @@ class Composer(DraftArea):
         self._word: Word | None = None
         self._dismissed: Word | None = None
         self._before_search: str | None = None  # the draft's text, while history is being searched
-        self._last_key_time = 0.0
-        self._held_enter: Timer | None = None
-        self._in_paste = False
 
     def set_history(self, messages: Iterable[str]) -> None:
         """Oldest first."""
@@ -84,6 +77,12 @@ class Composer(DraftArea):
         self.action_dismiss()
         self._sent.add(self.draft)
         self.draft = ""
+
+    def takes_as_paste(self, text: str) -> bool:
+        """Whether `text`, which came as one burst of keys, is several lines to keep, and no command typed ahead."""
+        first_words = (self.text + text).split(maxsplit=1)
+        is_command = bool(first_words) and self._completions.is_command(first_words[0])
+        return "\n" in text[:-1] and not is_command
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         if action in ("accept", "dismiss"):
@@ -145,15 +144,9 @@ class Composer(DraftArea):
         self.action_dismiss()
         self.post_message(self.EditorWanted(self.draft))
 
-    async def on_key(self, event: events.Key) -> None:
-        """Run bindings here: left to the app, they would act after any letters typed just behind them."""
-        if self._joins_paste(event):
-            event.stop().prevent_default()
-        elif not event.is_printable:
-            self._follow_cursor()
-            active = self.screen.active_bindings.get(event.key)
-            if active and active.node is self and await self.app.run_action(active.binding.action, self):
-                event.stop().prevent_default()
+    def on_key(self, event: events.Key) -> None:
+        if event.key == "enter":
+            event.prevent_default()  # TextArea would type a new line before any binding is tried
 
     def on_text_area_changed(self) -> None:
         self._follow_cursor()
@@ -168,29 +161,6 @@ class Composer(DraftArea):
     def on_resize(self) -> None:
         if self._popup and self._popup.display:
             self._popup.sit_above(self.region)
-
-    def _joins_paste(self, event: events.Key) -> bool:
-        """Take Enter and Tab as text when they are in the middle of a burst of keys."""
-        in_burst = event.time - self._last_key_time < _BURST_SECONDS
-        self._last_key_time = event.time
-        self._in_paste &= in_burst
-        if self._held_enter:
-            self._in_paste = in_burst and (event.is_printable or event.key in ("enter", "tab"))
-            self._release_enter()
-        if self._in_paste and event.key in ("enter", "tab"):
-            self._type("\n" if event.key == "enter" else "\t")
-            return True
-        if in_burst and event.key == "enter":
-            self._held_enter = self.set_timer(_BURST_WAIT_SECONDS, lambda: self.call_later(self._release_enter))
-            return True
-        return False
-
-    def _release_enter(self) -> None:
-        if self._held_enter:
-            self._held_enter.stop()
-            self._held_enter = None
-            self._follow_cursor()
-            (self.action_newline if self._in_paste else self.action_send)()
 
     def _recall(self, older: int) -> bool:
         text = self._sent.step(older, self.draft) if self._before_search is None else None

@@ -64,5 +64,5 @@ async def diff(bench: Workbench, _: str) -> None:
 async def open_call(bench: Workbench, call: Call) -> None:
     from ..screens.call import CallSheet
 
-    if await bench.app.push_screen_wait(CallSheet(call)):
+    if await bench.ask(CallSheet(call)):
         await copy_text(bench, call.diff or call.output)

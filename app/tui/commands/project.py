@@ -26,7 +26,7 @@ async def welcome(bench: Workbench, _: str) -> None:
     """Settle what must be settled before a first message, then send the one from the command line."""
     options = bench.options
     if options.demo:
-        await _play_demo(bench)
+        bench.in_background(_play_demo)
         return
     try:
         if bench.engine.settings.withheld:
@@ -90,7 +90,7 @@ async def trust(bench: Workbench, argument: str) -> None:
         raise ExplainedError("Use /trust to review this project's settings, or /trust revoke.")
     elif not (withheld := load_settings(workspace).withheld):
         bench.say("Nothing in this project's settings is waiting for trust. /trust revoke takes trust back.")
-    elif await bench.app.push_screen_wait(TrustDialog(withheld, bench.screen.composer)):
+    elif await bench.ask(TrustDialog(withheld, bench.screen.composer)):
         records.trust(workspace, shown=withheld)
         await bench.reopen(keep_model=False)
         bench.toast("This project's settings now apply.")

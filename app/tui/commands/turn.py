@@ -71,7 +71,7 @@ async def edit_draft(bench: Workbench, draft: str) -> None:
         bench.screen.composer.draft = read_text(path).removesuffix("\n")
 
 
-async def offer_references(bench: Workbench, _: str) -> None:
+async def offer_references(bench: Workbench) -> None:
     from ...safety.boundary import Boundary
     from ...tools.finding import visible_files
 

@@ -26,11 +26,7 @@ class Choice(NamedTuple):
 
 
 class Interruption(Dialog[Answer]):
-    """Takes no answer until the keyboard has been idle for half a second. Keys before that go to the draft.
-
-    Keys are read here, in order, and not through bindings, which run later: in a burst such as `r` and then "why",
-    the `y` must never count as a yes.
-    """
+    """Takes no answer until the keyboard has been idle for half a second. Keys before that go to the draft."""
 
     AUTO_FOCUS = "Document"
 
@@ -89,8 +85,6 @@ class Interruption(Dialog[Answer]):
         choice = next((choice for choice in self.choices() if choice.key == event.key), None)
         if self._writing and event.key == "escape":
             self.stop_writing()
-        elif self._writing and event.is_printable:
-            self.reply.insert_text_at_cursor(event.character or "")
         elif self._writing:
             return
         elif self.listening and choice:

@@ -1,0 +1,112 @@
+"""Keys act in the order in which they were typed, however fast they arrive."""
+
+import asyncio
+from contextlib import suppress
+from itertools import takewhile
+
+from textual import events
+from textual.app import App
+from textual.message_pump import MessagePump
+from textual.widgets import Input, TextArea
+
+from ...widgets.composer.editor import Composer
+
+Typed = events.Key | events.Paste
+
+# Nobody types two keys this close together: they were typed ahead, or pasted by a terminal that does not say so.
+BURST_SECONDS = 0.008
+BURST_END_SECONDS = 0.03
+LONGEST_WAIT_SECONDS = 2
+TEXT_KEYS = {"enter": "\n", "ctrl+j": "\n", "tab": "\t"}
+
+
+class OrderedKeysApp(App[str]):
+    """Hands a key on only when the one before it has had its effect.
+
+    Textual sends each key to whatever has the focus as it arrives, while the bindings and messages that move the
+    focus or open a dialog run later. Left alone, a burst such as "name", Enter, "value" would all land in one field.
+    """
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._typed: asyncio.Queue[Typed] = asyncio.Queue()
+        self._is_mid_word = False
+
+    def is_about_to_ask(self) -> bool:
+        """Whether work in the background may be about to open a dialog, for which the next key would be meant."""
+        return False
+
+    async def keys_handled(self) -> None:
+        await self._typed.join()
+        await self._catch_up()
+
+    def on_ready(self) -> None:
+        self.run_worker(self._hand_on_keys())
+
+    async def on_event(self, event: events.Event) -> None:
+        if isinstance(event, Typed) and not event.is_forwarded:
+            self._typed.put_nowait(event)
+        else:
+            await super().on_event(event)
+
+    async def _hand_on_keys(self) -> None:
+        last_time = 0.0
+        while True:
+            burst = [await self._typed.get()]
+            if burst[0].time - last_time < BURST_SECONDS:
+                burst += await self._rest_of_burst()
+            last_time = burst[-1].time
+            for event in self._with_paste_joined(burst):
+                await self._hand_on(event)
+            for _ in burst:
+                self._typed.task_done()
+
+    async def _rest_of_burst(self) -> list[Typed]:
+        rest: list[Typed] = []
+        while True:
+            while not self._typed.empty():
+                rest.append(self._typed.get_nowait())
+            await asyncio.sleep(BURST_END_SECONDS)
+            if self._typed.empty():
+                return rest
+
+    def _with_paste_joined(self, burst: list[Typed]) -> list[Typed]:
+        """Lines that reach the composer in one burst are one paste, not a message each."""
+        text = "".join(takewhile(bool, map(_text_of, burst)))
+        if isinstance(self.focused, Composer) and self.focused.takes_as_paste(text):
+            return [events.Paste(text), *burst[len(text) :]]
+        return burst
+
+    async def _hand_on(self, event: Typed) -> None:
+        is_letter = isinstance(event, events.Key) and event.is_printable
+        if not (is_letter and self._is_mid_word):
+            await self._catch_up()
+        self._is_mid_word = is_letter and isinstance(self.focused, Input | TextArea)
+        await super().on_event(event)
+
+    async def _catch_up(self) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(LONGEST_WAIT_SECONDS):
+                while not await self._is_at_rest():
+                    await asyncio.sleep(0.001)
+
+    async def _is_at_rest(self) -> bool:
+        """Follow the path that a key takes, from the focus up to the app, and see whether anything is still moving."""
+        start = self.focused or self.screen
+        for node in start.ancestors_with_self:
+            await _queue_behind(node)
+        moving = any(node.message_queue_size for node in (self, *self.screen.walk_children(with_self=True)))
+        return start is (self.focused or self.screen) and not moving and not self.is_about_to_ask()
+
+
+async def _queue_behind(node: MessagePump) -> None:
+    """Return when `node` has handled the messages that it has now."""
+    reached = asyncio.Event()
+    if node.call_later(reached.set):
+        await reached.wait()
+
+
+def _text_of(event: Typed) -> str:
+    if isinstance(event, events.Paste):
+        return ""
+    return event.character or "" if event.is_printable else TEXT_KEYS.get(event.key, "")
