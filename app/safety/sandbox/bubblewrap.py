@@ -7,6 +7,7 @@ from contextlib import contextmanager, nullcontext
 from functools import cached_property
 from pathlib import Path
 
+from ...config.paths import data_dir
 from ..boundary import is_within
 from ..programs import find_program, search_path
 from .plan import Launch, Plan, try_out
@@ -20,7 +21,7 @@ _OWN_ANY_FILE = ("--cap-add", "CAP_CHOWN", "--cap-add", "CAP_FOWNER")
 _IGNORE_MODES = ("--cap-add", "CAP_DAC_OVERRIDE")
 _TMP, _RUN = Path("/tmp"), Path("/run")
 _REPLACED = (_TMP, _RUN, Path("/dev"))
-_EMPTY_FOLDER, _LOCKED_FOLDER = ("--tmpfs",), ("--perms", "0000", "--tmpfs")
+_EMPTY_FOLDER = ("--tmpfs",)
 _EMPTY_FILE, _LOCKED_FILE = ("--dev-bind", os.devnull), ("--ro-bind", os.devnull)
 _BOUND_SOCKET = re.compile(rb" \d+ (/.*)")
 
@@ -35,8 +36,7 @@ class Bubblewrap:
     def problem(self) -> str:
         if not self._program:
             return "bubblewrap is not installed"
-        start = self._start(Plan(Path("/"), _TMP))
-        return try_out("bubblewrap", (*start, *_LOCKED_FOLDER, str(_TMP), "/bin/sh", "-c", ""))
+        return try_out("bubblewrap", (*self._start(Plan(Path("/"), _TMP)), "/bin/sh", "-c", ""))
 
     @contextmanager
     def launch(self, plan: Plan, command: tuple[str, ...]) -> Generator[Launch]:
@@ -70,7 +70,7 @@ class Bubblewrap:
         mounts |= covers
         arguments = [part for path in sorted(mounts) for part in (*mounts[path], path)]
         for path, cover in covers.items():
-            if cover in (_EMPTY_FOLDER, _LOCKED_FOLDER):
+            if cover == _EMPTY_FOLDER:
                 arguments += "--remount-ro", path
         return list(map(str, arguments))
 
@@ -91,19 +91,26 @@ class Bubblewrap:
 
 
 def _cover(path: Path, plan: Plan) -> tuple[str, ...]:
-    """Tools cope best with an empty `.npmrc`. What is in the project is locked, or git would commit its loss."""
-    locked = is_within(path, (plan.checkout or plan.workspace,))
     if not path.is_dir():
-        return _LOCKED_FILE if locked else _EMPTY_FILE
+        return _LOCKED_FILE if _is_locked(path, plan) else _EMPTY_FILE
+    if not _is_locked(path, plan):
+        return _EMPTY_FOLDER
+    locked = data_dir() / "locked"
+    locked.mkdir(mode=0o400, parents=True, exist_ok=True)  # no name can be looked up in it
+    return "--ro-bind", str(locked)
+
+
+def _is_locked(path: Path, plan: Plan) -> bool:
+    """Tools cope best with an empty `.npmrc`. What is in the project is locked, or git would commit its loss."""
     leads_on = any(is_within(folder, (path,)) for folder in plan.readable)
-    return _LOCKED_FOLDER if locked and not leads_on else _EMPTY_FOLDER
+    return is_within(path, (plan.checkout or plan.workspace,)) and not leads_on
 
 
 def _capabilities(plan: Plan) -> tuple[str, ...]:
     """A root that ignores modes finds a locked folder empty, so it does that only where the project needs it."""
     if os.geteuid() != 0:
         return ()
-    has_lock = any(_cover(path, plan) == _LOCKED_FOLDER for path in plan.hidden)
+    has_lock = any(_is_locked(path, plan) and path.is_dir() for path in plan.hidden)
     if has_lock and plan.workspace.stat().st_uid == 0:
         return _OWN_ANY_FILE
     return (*_OWN_ANY_FILE, *_IGNORE_MODES)
