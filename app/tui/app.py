@@ -23,6 +23,8 @@ from .screens.main import MainScreen
 from .typed import submit
 from .workbench import Workbench
 
+WARM_UP_SECONDS = 0.2
+
 
 class ThemedApp(OrderedKeysApp):
     """Its result is "demo" when the person chose the demo during set-up."""
@@ -73,11 +75,19 @@ class ReasonixApp(ThemedApp):
         return screen
 
     def on_ready(self) -> None:
+        self.call_after_refresh(self._after_first_frame)
+
+    def _after_first_frame(self) -> None:
         gc.freeze()
         gc.enable()
+        self.bench.start()
         self.bench.perform(project.welcome)
-        # What the first request needs is loaded now, off the loop.
-        self.run_worker(partial(import_module, "..providers.chat", __package__), thread=True)
+        self.set_timer(WARM_UP_SECONDS, self._warm_up)
+
+    def _warm_up(self) -> None:
+        """Load what the first request and its answer need, off the loop."""
+        for module in ("..providers.chat", "...widgets.conversation.markdown"):
+            self.run_worker(partial(import_module, module, __package__), thread=True)
 
     async def on_unmount(self) -> None:
         await self.bench.close()

@@ -7,6 +7,7 @@ import gc
 import os
 import shlex
 import signal
+import sys
 from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 
 def run_tui(options: Options) -> int:
     gc.disable()  # until the first frame: nearly all that is made before it lives on
+    sys.setswitchinterval(0.0005)  # or a thread that imports would keep each key waiting many times over
     _suit_terminal()
     if options.demo:
         return _run_demo()

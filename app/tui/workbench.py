@@ -46,6 +46,7 @@ class Workbench:
         self._provider = provider
         self._opening = asyncio.Lock()
         self._held: list[tuple[str, str]] = []
+        self._has_started = False
         self._last_step = 0.0
 
     # Actions
@@ -53,6 +54,8 @@ class Workbench:
     @property
     def is_about_to_ask(self) -> bool:
         """Whether an action has just begun, or has just been answered, and is neither over nor showing a dialog."""
+        if not self._has_started:
+            return True  # the first action is yet to begin
         running = any(worker.group == "action" and not worker.is_finished for worker in self.app.workers)
         return running and self.app.screen is self.screen and time.monotonic() - self._last_step < PROMPT_SECONDS
 
@@ -124,11 +127,15 @@ class Workbench:
             self.presenter.began()
 
     def attach(self) -> None:
-        """Show the engine's session, start it, and listen to it."""
+        """Show the engine's session."""
         self.screen.composer.set_history(load_prompts(self.engine.settings.workspace))
         self.presenter.redraw()
+
+    def start(self) -> None:
+        """Begin the work in the background, which would hold up the first frame if it began before."""
         self.engine.start()
-        self._listener = self.app.run_worker(self._listen())
+        self._has_started = True
+        self.app.run_worker(self._listen(), group="events")
         offer_commands(self)
         self.in_background(load_extensions)
 
@@ -166,7 +173,7 @@ class Workbench:
         """If `make` fails, the session that was open stays open."""
         old = self.engine
         new = None if same_log else make()
-        self._listener.cancel()
+        self.app.workers.cancel_group(self.app, "events")
         await old.close()
         try:
             self.engine = new or make()
@@ -177,6 +184,7 @@ class Workbench:
         finally:
             self.presenter = Presenter(self.screen, self.engine, simulated=self.options.demo)
             self.attach()
+            self.start()
             gc.unfreeze()
             gc.collect()
             gc.freeze()

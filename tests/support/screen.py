@@ -103,4 +103,5 @@ class Person(Typist):
 async def running(workspace, size=(130, 40), provider=None, **options):
     app = ReasonixApp(load_settings(workspace), Options(workspace, **options), provider)
     async with app.run_test(size=size, notifications=True) as pilot:
+        await app.keys_handled()
         yield Person(pilot)
