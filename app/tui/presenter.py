@@ -35,6 +35,7 @@ class Presenter:
             self._record(event)
         self.show_pending()
         self._show_figures()
+        self._show_activity("")
 
     def show_pending(self) -> None:
         edits = self._engine.pending

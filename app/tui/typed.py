@@ -22,6 +22,10 @@ Extension = CustomCommand | Skill
 
 def submit(bench: Workbench, text: str) -> None:
     save_prompt(bench.engine.settings, text)
+    bench.once_open(lambda: _act_on(bench, text))
+
+
+def _act_on(bench: Workbench, text: str) -> None:
     if text.startswith("!"):
         bench.perform(turn.shell, text[1:].strip(), text)
     elif text.startswith("# ") and "\n" not in text.strip():  # more lines make it a pasted Markdown document

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import gc
 import time
 from collections.abc import Awaitable, Callable, Generator, Mapping, Sequence
@@ -44,8 +43,8 @@ class Workbench:
         self.extensions: dict[str, Extension] = {}
         self.asked_to_quit = False
         self._provider = provider
-        self._opening = asyncio.Lock()
-        self._held: list[tuple[str, str]] = []
+        self._is_opening = False
+        self._held: list[Callable[[], None]] = []
         self._has_started = False
         self._last_step = 0.0
 
@@ -120,11 +119,14 @@ class Workbench:
     # The session
 
     def send(self, text: str, typed: str = "") -> None:
-        if self._opening.locked():
-            self._held.append((text, typed))
+        self.once_open(lambda: self._send(text, typed))
+
+    def once_open(self, step: Callable[[], None]) -> None:
+        """Take `step` now, or if one session is giving way to another, in the new one."""
+        if self._is_opening:
+            self._held.append(step)
         else:
-            self.engine.send(text, typed)
-            self.presenter.began()
+            step()
 
     def attach(self) -> None:
         """Show the engine's session."""
@@ -143,6 +145,8 @@ class Workbench:
         """Move to a stored session, or with None to a new one, on freshly read settings and memory."""
         old = self.engine
         old.require_idle()
+        if self._is_opening:
+            raise ExplainedError("A session is being opened already.")
         settings, model = load_settings(old.settings.workspace), old.history.model
         options = replace(
             self.options,
@@ -151,15 +155,16 @@ class Workbench:
             effort=(model.effort or None) if keep_model else self.options.effort,
             mode=None if old.mode == old.settings.permissions.mode else old.mode,
         )
+        self._is_opening = True
         try:
-            async with self._opening:
-                await self._replace_engine(
-                    lambda: Engine(settings, options, interactive=True, provider=self._provider),
-                    same_log=resume == old.session_id,
-                )
+            await self._replace_engine(
+                lambda: Engine(settings, options, interactive=True, provider=self._provider),
+                same_log=resume == old.session_id,
+            )
         finally:
+            self._is_opening = False
             while self._held:
-                self.send(*self._held.pop(0))
+                self._held.pop(0)()
 
     async def reopen(self, *, keep_model: bool = True) -> None:
         await self.open(self.engine.session_id if self.engine.is_stored else None, keep_model=keep_model)
@@ -169,11 +174,16 @@ class Workbench:
             save_prompt(self.engine.settings, self.screen.composer.draft)
         await self.engine.close()
 
+    def _send(self, text: str, typed: str) -> None:
+        self.engine.send(text, typed)
+        self.presenter.began()
+
     async def _replace_engine(self, make: Callable[[], Engine], *, same_log: bool) -> None:
         """If `make` fails, the session that was open stays open."""
         old = self.engine
         new = None if same_log else make()
         self.app.workers.cancel_group(self.app, "events")
+        self.presenter.began("closing the session")
         await old.close()
         try:
             self.engine = new or make()

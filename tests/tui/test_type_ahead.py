@@ -1,6 +1,9 @@
 """Keys that arrive in one burst, as from a fast typist over SSH or from `tmux send-keys`."""
 
+import asyncio
+
 from reasonix_tui.app.config.paths import config_file
+from reasonix_tui.app.tui import workbench
 from support.endpoint import MODEL, call
 from support.screen import running
 
@@ -38,3 +41,17 @@ async def test_keys_after_a_dialog_or_a_search_reach_the_composer(endpoint, work
     async with running(workspace) as person:
         await person.burst("/help\r\x1bone \t\x1btwo")
         assert person.draft == "one two"
+
+
+async def test_what_is_typed_while_a_session_closes_goes_to_the_next(endpoint, workspace, monkeypatch):
+    monkeypatch.setattr(workbench, "PROMPT_SECONDS", 0)
+    async with running(workspace) as person:
+        old, may_close = person.engine, asyncio.Event()
+        monkeypatch.setattr(old.mcp, "close", may_close.wait)
+        await person.enter("/new")
+        await person.sees("closing the session")
+        await person.enter("!echo $((6 * 7))!")
+        may_close.set()
+        await person.sees("42!")
+        assert person.engine is not old
+        assert person.engine.is_stored
