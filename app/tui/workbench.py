@@ -87,6 +87,9 @@ class Workbench:
         except (ExplainedError, OSError) as error:
             self.say(str(error), "warning")
             self.screen.give_back(typed)
+        except Exception as error:  # a fault in one action must not end the turn that is running
+            self.say(f"That failed unexpectedly: {error!r}", "error")
+            self.screen.give_back(typed)
 
     # The person
 

@@ -105,3 +105,4 @@ async def running(workspace, size=(130, 40), provider=None, **options):
     async with app.run_test(size=size, notifications=True) as pilot:
         await app.keys_handled()
         yield Person(pilot)
+        assert "failed unexpectedly" not in app.bench.screen.conversation.as_markdown()

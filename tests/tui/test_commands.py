@@ -222,3 +222,13 @@ async def test_trust_starts_the_project_server_whose_prompt_and_log_are_reachabl
         await person.sees("✓ demo", "connected")
         await person.press("enter")
         await person.sees("Log", "r reconnect")
+
+
+async def test_a_fault_in_a_command_is_shown_and_gives_the_draft_back(endpoint, workspace):
+    async with running(workspace) as person:
+        await person.enter("/export ~notes.md")
+        await person.sees("Wrote")
+        await person.enter("/export a\0b")
+        await person.sees("That failed unexpectedly", "null byte")
+        assert person.draft == "/export a\0b"
+        person.main.conversation.clear()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+import os
 from typing import TYPE_CHECKING
 
 from ...errors import ExplainedError
@@ -42,7 +42,8 @@ async def copy_code(bench: Workbench, _: str) -> None:
 
 def export(bench: Workbench, name: str) -> None:
     engine = bench.engine
-    path = engine.settings.workspace / Path(name or f"reasonix-{engine.session_id}.md").expanduser()
+    # Unlike Path, this takes a `~name` that is nobody's as a plain name.
+    path = engine.settings.workspace / os.path.expanduser(name or f"reasonix-{engine.session_id}.md")  # noqa: PTH111
     try:
         with path.open("x", encoding="utf-8", errors="replace") as file:
             file.write(bench.screen.conversation.as_markdown())
