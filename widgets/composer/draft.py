@@ -38,6 +38,10 @@ class DraftArea(TextArea):
     def gutter_width(self) -> int:
         return len(_PROMPT)
 
+    def paste(self, text: str) -> None:
+        """Type `text` at the cursor, folded if it is large."""
+        self.replace(self._pastes.fold(with_plain_line_ends(text)), *self.selection, maintain_selection_offset=False)
+
     def action_unfold(self) -> None:
         if self.draft != self.text:
             self._set_text(self.draft)
@@ -65,10 +69,7 @@ class DraftArea(TextArea):
     def on_paste(self, event: events.Paste) -> None:
         event.prevent_default()
         event.stop()
-        self._type(self._pastes.fold(with_plain_line_ends(event.text)))
-
-    def _type(self, text: str) -> None:
-        self.replace(text, *self.selection, maintain_selection_offset=False)
+        self.paste(event.text)
 
     def _set_text(self, text: str) -> None:
         self.history.checkpoint()

@@ -99,7 +99,7 @@ class Composer(DraftArea):
             self.post_message(self.Submitted(text))
 
     def action_newline(self) -> None:
-        self._type("\n")
+        self.paste("\n")
 
     def action_up(self) -> None:
         if self._popup and self._choice():

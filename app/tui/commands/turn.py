@@ -6,9 +6,10 @@ import asyncio
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+import webencodings
+
 from ....widgets.editor import edit_file
 from ...errors import ExplainedError
-from ...files.text import read_text
 from ...safety.request import Mode
 from .output import copy_text
 
@@ -66,9 +67,12 @@ async def edit_draft(bench: Workbench, draft: str) -> None:
 
     with TemporaryDirectory(prefix="reasonix-") as folder:
         path = Path(folder, "message.md")
-        path.write_text(draft, encoding="utf-8")
-        await edit_file(bench.app, path)
-        bench.screen.composer.draft = read_text(path).removesuffix("\n")
+        path.write_text(draft, encoding="utf-8", errors="replace")
+        try:
+            await edit_file(bench.app, path)
+        finally:  # what was saved is kept, even if the editor then failed
+            saved, _ = webencodings.decode(path.read_bytes(), "utf-8")
+            bench.screen.composer.draft = saved.removesuffix("\n").removesuffix("\r")
 
 
 async def offer_references(bench: Workbench) -> None:

@@ -3,11 +3,12 @@
 from functools import partial
 
 from ....widgets.cells import MUTED
+from ....widgets.composer.draft import DraftArea
 from ....widgets.diff import diff_lines
 from ....widgets.document import Line, join_sections, split_lines, text_lines
 from ....widgets.syntax import highlighted
 from ...engine.events import ApprovalAsked, Decision
-from .interruption import Choice, Draft, Interruption
+from .interruption import Choice, Interruption
 
 
 def command_lines(command: str) -> list[Line]:
@@ -16,7 +17,7 @@ def command_lines(command: str) -> list[Line]:
 
 
 class ApprovalDialog(Interruption[Decision]):
-    def __init__(self, asked: ApprovalAsked, draft: Draft) -> None:
+    def __init__(self, asked: ApprovalAsked, draft: DraftArea) -> None:
         self._rules = asked.rules
         self._confirming = False
         subject = command_lines(asked.subject) if asked.tool == "bash" else text_lines(asked.subject, "bold")

@@ -1,22 +1,17 @@
 """A dialog that the person did not ask for, and that may open in the middle of a word."""
 
 from collections.abc import Callable, Sequence
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from textual import events
 from textual.app import ComposeResult
 
+from ....widgets.composer.draft import DraftArea
 from ....widgets.document import Document, Line
 from ....widgets.line_input import LineInput
 from .dialog import Answer, Dialog
 
 IDLE_SECONDS = 0.5
-
-
-class Draft(Protocol):
-    def insert(self, text: str) -> object: ...
-
-    def action_delete_left(self) -> None: ...
 
 
 class Choice(NamedTuple):
@@ -30,7 +25,7 @@ class Interruption(Dialog[Answer]):
 
     AUTO_FOCUS = "Document"
 
-    def __init__(self, heading: str, lines: Sequence[Line], draft: Draft) -> None:
+    def __init__(self, heading: str, lines: Sequence[Line], draft: DraftArea) -> None:
         super().__init__(heading)
         self.document = Document(lines)
         self.reply = LineInput(select_on_focus=False)
@@ -79,7 +74,13 @@ class Interruption(Dialog[Answer]):
 
     def on_input_submitted(self, message: LineInput.Submitted) -> None:
         if text := message.value.strip():
+            self.reply.clear()
             self.written(text)
+
+    def on_unmount(self) -> None:
+        """A reply that was begun and never sent is not lost."""
+        if self.reply.value and self._draft.is_attached:
+            self._draft.draft = "\n".join(filter(None, (self._draft.draft, self.reply.value)))
 
     def on_key(self, event: events.Key) -> None:
         choice = next((choice for choice in self.choices() if choice.key == event.key), None)
@@ -96,14 +97,14 @@ class Interruption(Dialog[Answer]):
         event.stop()
 
     def on_paste(self, event: events.Paste) -> None:
-        self._draft.insert(event.text.replace("\r\n", "\n").replace("\r", "\n"))
+        self._draft.paste(event.text)
         self._hold_off()
 
     def _type(self, event: events.Key) -> None:
         if event.is_printable:
-            self._draft.insert(event.character or "")
+            self._draft.paste(event.character or "")
         elif event.key in ("enter", "ctrl+j"):
-            self._draft.insert("\n")
+            self._draft.paste("\n")
         elif event.key == "backspace":
             self._draft.action_delete_left()
         self._hold_off()

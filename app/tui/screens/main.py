@@ -75,10 +75,12 @@ class MainScreen(Screen[None]):
 
     def on_key(self, event: events.Key) -> None:
         """Typing in a pane that has no use for the letter, as after a click, goes to the composer."""
-        if event.is_printable and (self.place == "composer" or event.key not in self.active_bindings):
+        if event.is_printable and event.key not in self.active_bindings:
             event.stop()
-            self.go_to("composer")
-            self.composer.insert(event.character or "")
+            self._type(event.character or "")
+
+    def on_paste(self, event: events.Paste) -> None:
+        self._type(event.text)
 
     def on_input_changed(self, message: SearchBar.Changed) -> None:
         if message.input is self.search_bar:
@@ -129,6 +131,10 @@ class MainScreen(Screen[None]):
         situation = {"working": self.activity.activity, "queued": self.queued.display, "edits": self.pending.files}
         situation["narrow" if self.narrow else "wide"] = True
         self.key_hints.hints = hints(self.place, {name for name, holds in situation.items() if holds})
+
+    def _type(self, text: str) -> None:
+        self.go_to("composer")
+        self.composer.paste(text)
 
     def _arrange(self) -> None:
         beside = self.place in SIDE

@@ -8,16 +8,17 @@ from textual.content import Content
 from textual.widgets import OptionList
 
 from ....widgets.cells import MUTED
+from ....widgets.composer.draft import DraftArea
 from ....widgets.document import Line, join_sections, split_lines, text_lines
 from ....widgets.plain import visible
 from ....widgets.syntax import highlighted
-from .interruption import Choice, Draft, Interruption
+from .interruption import Choice, Interruption
 
 OWN_ANSWER = "Your answer"
 
 
 class QuestionDialog(Interruption[str]):
-    def __init__(self, question: str, options: Sequence[str], draft: Draft) -> None:
+    def __init__(self, question: str, options: Sequence[str], draft: DraftArea) -> None:
         super().__init__("Question", text_lines(question), draft)
         self._options = options
 
@@ -57,7 +58,7 @@ class QuestionDialog(Interruption[str]):
 
 
 class PlanDialog(Interruption[bool | str]):
-    def __init__(self, plan: str, draft: Draft) -> None:
+    def __init__(self, plan: str, draft: DraftArea) -> None:
         paint = partial(highlighted, language="markdown")
         super().__init__("Carry out this plan?", [Line(text, paint=paint) for text in split_lines(plan)], draft)
 
@@ -73,7 +74,7 @@ class PlanDialog(Interruption[bool | str]):
 
 
 class TrustDialog(Interruption[bool]):
-    def __init__(self, withheld: Sequence[str], draft: Draft) -> None:
+    def __init__(self, withheld: Sequence[str], draft: DraftArea) -> None:
         lines = join_sections(
             ("", text_lines("This project's own settings ask for the following. None of it applies yet.")),
             ("", [Line(text, "bold", "• ") for wish in withheld for text in split_lines(wish)]),

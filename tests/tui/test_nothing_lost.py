@@ -1,0 +1,36 @@
+"""Whatever the person types or pastes ends up somewhere, wherever the keyboard was."""
+
+import pytest
+
+from support.endpoint import call
+from support.screen import running
+
+LOG = "a line\n" * 500
+
+
+@pytest.mark.parametrize("pane", ["f2", "f3", "f4", "f5"])
+async def test_a_paste_in_any_pane_goes_to_the_composer(endpoint, workspace, pane):
+    async with running(workspace) as person:
+        await person.press(pane)
+        await person.paste("pasted")
+        assert person.draft == "pasted"
+
+
+async def test_a_paste_over_an_approval_is_folded_and_an_unsent_reason_is_kept(endpoint, workspace):
+    endpoint.script(call("write_file", path="a.txt", content="x"))
+    async with running(workspace, prompt="Write") as person:
+        await person.answer()
+        await person.paste(LOG)
+        assert person.main.composer.text == "[paste 1: 500 lines]"
+        await person.answer("r", "w", "h", "y", "ctrl+c")
+        await person.until(lambda: person.draft == f"{LOG}\nwhy")
+
+
+async def test_what_an_editor_saved_is_kept_though_it_is_not_utf_8_and_the_editor_fails(
+    endpoint, workspace, editor, monkeypatch
+):
+    monkeypatch.setenv("EDITOR", r"""sh -c 'printf "caf\351 talk\r\n" > "$0"; exit 1'""")
+    async with running(workspace) as person:
+        await person.press("ctrl+g")
+        await person.sees("exited with status 1")
+        assert person.draft == "caf\ufffd talk"
