@@ -8,8 +8,9 @@ from itertools import accumulate
 from rich.cells import cell_len
 from textual.cache import LRUCache
 from textual.content import Content
-from textual.geometry import Size
+from textual.geometry import Offset, Size
 from textual.scroll_view import ScrollView
+from textual.selection import Selection
 from textual.strip import Strip
 
 from .cells import MUTED, to_strip
@@ -50,10 +51,8 @@ def join_sections(*sections: tuple[str, Sequence[Line]]) -> list[Line]:
 
 
 class Document(ScrollView, can_focus=True):
-    ALLOW_SELECT = False
-
-    def __init__(self, lines: Sequence[Line] = (), *, id: str | None = None) -> None:
-        super().__init__(id=id)
+    def __init__(self, lines: Sequence[Line] = ()) -> None:
+        super().__init__()
         self.lines = lines
         self._width = 0
         self._first_rows = [0]  # of each line, and then the total
@@ -79,13 +78,45 @@ class Document(ScrollView, can_focus=True):
         row = y + self.scroll_offset.y
         if row >= self._first_rows[-1]:
             return Strip.blank(self._width, self.rich_style)
-        index = bisect_right(self._first_rows, row) - 1
-        line, part = self.lines[index], row - self._first_rows[index]
-        if index not in self._wrapped:
-            self._wrapped[index] = _wrap(line.paint(line.text), self._room(line))
+        index, part = self._locate(row)
+        line = self.lines[index]
         gutter = " " * len(line.gutter) if part else line.gutter
-        content = Content.assemble((gutter, line.gutter_style), self._wrapped[index][part])
-        return to_strip(self, content, self._width, line.style)
+        content = Content.assemble((gutter, line.gutter_style), self._rows(index)[part])
+        if self.text_selection and (span := self.text_selection.get_span(row)):
+            start, end = span
+            content = content.stylize("reverse", max(start, len(gutter)), len(content) if end == -1 else end)
+        return to_strip(self, content, self._width, line.style).apply_offsets(0, row)
+
+    def get_selection(self, selection: Selection) -> tuple[str, str]:
+        """Wrapped rows are joined again and gutters left out, so a copied command is whole."""
+        first, start = self._character_at(selection.start or Offset(0, 0))
+        last, end = self._character_at(selection.end or Offset(0, self._first_rows[-1]))
+        texts = [line.text for line in self.lines[first : last + 1]] or [""]
+        texts[-1] = texts[-1][:end]
+        texts[0] = texts[0][start:]
+        return "\n".join(texts), "\n"
+
+    def _locate(self, row: int) -> tuple[int, int]:
+        """The line that a row shows, and which of that line's rows it is."""
+        index = bisect_right(self._first_rows, row) - 1
+        return index, row - self._first_rows[index]
+
+    def _rows(self, index: int) -> list[Content]:
+        if index not in self._wrapped:
+            line = self.lines[index]
+            self._wrapped[index] = _wrap(line.paint(line.text), self._room(line))
+        return self._wrapped[index]
+
+    def _character_at(self, offset: Offset) -> tuple[int, int | None]:
+        """The line under `offset` and the position in its text, which is None past the last line."""
+        if offset.y >= self._first_rows[-1]:
+            return len(self.lines), None
+        index, part = self._locate(offset.y)
+        line, start, end = self.lines[index], 0, 0
+        for row in self._rows(index)[: part + 1]:
+            start = max(line.text.find(row.plain, end), end)
+            end = start + len(row)
+        return index, min(start + max(offset.x - len(line.gutter), 0), end)
 
     def _fit(self, width: int) -> None:
         if width != self._width:

@@ -121,3 +121,17 @@ async def test_a_plan_is_amended_then_approved(endpoint, workspace):
         await person.answer("y")
         await person.sees("Carried out.", "ask ·")
     assert "Order does not matter" in endpoint.served[1].prompt
+
+
+async def test_part_of_a_wrapped_command_is_selected_and_copied_whole(endpoint, workspace):
+    command = "echo" + "".join(f" word{number}" for number in range(20))
+    async with running(workspace, size=(80, 24)) as person:
+        answer = ask(person, f"{command}\nls -l")
+        await person.sees("y once")
+        document = person.app.screen.document
+        await person.pilot.mouse_down(document, (len("$ echo "), 2))
+        await person.pilot.hover(document, (len("> l"), 4))
+        await person.pilot.mouse_up(document, (len("> l"), 4))
+        await person.press("ctrl+c")
+        assert person.app.clipboard == command.removeprefix("echo ") + "\nls"
+        assert not answer.done()

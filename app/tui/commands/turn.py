@@ -6,7 +6,7 @@ import asyncio
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-import webencodings
+import webencodings  # pyright: ignore[reportMissingTypeStubs]
 
 from ....widgets.editor import edit_file
 from ...errors import ExplainedError
