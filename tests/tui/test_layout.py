@@ -89,3 +89,9 @@ async def test_a_terminal_with_no_room_does_no_harm(endpoint, workspace):
         await person.press("f4", "f1", "escape", "escape")
         await person.pilot.resize_terminal(130, 40)
         await person.sees("Done.", "% hit")
+
+
+async def test_a_tall_window_gives_a_long_pending_diff_the_room(endpoint, workspace):
+    async with running(workspace, size=(160, 50)) as person:
+        (workspace / "AGENTS.md").write_text("".join(f"Rule {number}.\n" for number in range(1, 100)))
+        await person.sees("+ Rule 1.", "+ Rule 24.", "Each read, edit and command")

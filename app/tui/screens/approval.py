@@ -10,6 +10,8 @@ from ....widgets.syntax import highlighted
 from ...engine.events import ApprovalAsked, Decision
 from .interruption import Choice, Interruption
 
+WIDEST_CODE = 90  # characters that a line of a diff can have in a dialog of the usual width
+
 
 def command_lines(command: str) -> list[Line]:
     paint = partial(highlighted, language="bash")
@@ -21,7 +23,7 @@ class ApprovalDialog(Interruption[Decision]):
         self._rules = asked.rules
         self._confirming = False
         subject = command_lines(asked.subject) if asked.tool == "bash" else text_lines(asked.subject, "bold")
-        grants = text_lines(f"This session or always would allow: {', '.join(asked.rules)}", MUTED)
+        grants = text_lines(f"What a and p allow from now on: {', '.join(asked.rules)}", MUTED)
         # The reason comes first, so that no length of command can push it out of sight.
         self._request = join_sections(
             ("", text_lines(asked.why, "$text-warning")),
@@ -31,6 +33,7 @@ class ApprovalDialog(Interruption[Decision]):
             ("", grants if asked.rules else []),
         )
         super().__init__(f"Allow {asked.tool}?", self._request, draft)
+        self.set_class(any(len(line) > WIDEST_CODE for line in asked.diff.splitlines()), "-wide")
 
     def choices(self) -> list[Choice]:
         if self._confirming:

@@ -28,6 +28,7 @@ TAB_ORDER: tuple[Place, ...] = ("composer", "conversation", *SIDE)
 class MainScreen(Screen[None]):
     app = getters.app[App[object]](App)
     AUTO_FOCUS = ""
+    VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [*bindings()]
 
     def __init__(self, fill: Callable[[], None]) -> None:
