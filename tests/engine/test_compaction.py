@@ -273,3 +273,16 @@ async def test_recall_reaches_the_middle_of_a_long_result_in_a_small_window(star
     await (await start(mode="allow")).say("go")
     assert "item_1499_ok" in endpoint.last_prompt
     assert "item_1600_ok" in endpoint.last_prompt
+
+
+async def test_the_model_knows_its_running_jobs_after_a_compaction_and_a_restart(start, endpoint, workspace):
+    driver = await start(mode="allow")
+    endpoint.script(call("bash", command="sleep 600", background=True), "Started.")
+    await driver.say("Serve")
+    await long_session(driver, endpoint, workspace, 1)
+    driver.engine.compact()
+    await driver.finish()
+    await driver.say("Go on")
+    assert "Running jobs:\n1: sleep 600" in endpoint.last_prompt
+    await (await start(resume="")).say("And now?")
+    assert "No background job is running now." in endpoint.last_prompt

@@ -26,6 +26,7 @@ ENDINGS = {
     "memory": "The earlier note on {name} no longer applies: the system text is current.",
     PLAN: "Plan mode is off: you may make changes.",
     "skills": "There are no skills now.",
+    "jobs": "No background job is running now.",
 }
 
 
@@ -89,6 +90,8 @@ class Notes:
             self._skills = self._skill_catalogue()
         if self._skills:
             notes["skills"] = self._skills
+        if thread.name == MAIN and (jobs := runtime.shell.running_jobs()):
+            notes["jobs"] = "Running jobs:" + "".join(f"\n{number}: {line[:200]}" for number, line in jobs.items())
         if runtime.mode == "plan" and thread.name == MAIN:
             notes[PLAN] = PLAN_MODE
         if history.opening and not history.opening.text.startswith(self._today()):
