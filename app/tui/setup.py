@@ -3,6 +3,7 @@
 import os
 import re
 from dataclasses import dataclass
+from itertools import chain, count
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
@@ -84,7 +85,7 @@ class EndpointSetup:
             raise ExplainedError("The base URL must look like https://example.com/v1 or http://localhost:8080/v1.")
         if window and not window.isdecimal():
             raise ExplainedError("Give the context window as a whole number of tokens, such as 32768.")
-        name = re.sub(r"[^a-z0-9]+", "-", urlsplit(address).netloc.lower()).strip("-")
+        name = endpoint_name(address, self.settings)
         variable = f"REASONIX_{name.upper().replace('-', '_')}_API_KEY" if values["key"] else ""
         model, tokens = _required(values, "model"), int(window) if window else None
         return Provider(name, base_url=address, model=model, api_key_env=variable, context_window=tokens)
@@ -105,6 +106,21 @@ async def set_up(app: App[Any], settings: Settings) -> str | None:
         if name := await app.push_screen_wait(chosen.form()):
             return name
     return None
+
+
+def endpoint_name(address: str, settings: Settings) -> str:
+    """The name that the address has in the settings already, or else a short one that is free: "local", "together"."""
+    if known := next((entry for entry in settings.providers if entry.base_url == address), None):
+        return known.name
+    host = urlsplit(address).hostname or ""
+    if host in ("localhost", "127.0.0.1", "::1"):
+        stem = "local"
+    else:
+        words = [label for label in host.split(".") if re.fullmatch(r"[a-z][a-z0-9-]*", label)]
+        stem = words[-2:][0] if words else "server"
+    taken = {entry.name for entry in (*settings.providers, *list_presets())}
+    names = chain([stem], (f"{stem}-{number}" for number in count(2)))
+    return next(name for name in names if name not in taken)
 
 
 def _required(values: Values, name: str) -> str:

@@ -1,10 +1,12 @@
 import os
 
 from reasonix_tui.app.config.keys import find_key
+from reasonix_tui.app.config.load import load_settings
 from reasonix_tui.app.config.paths import config_file
 from reasonix_tui.app.tui.commands import project
 from reasonix_tui.app.tui.demo.provider import ScriptedProvider
 from reasonix_tui.app.tui.demo.sample import sample_project
+from reasonix_tui.app.tui.setup import endpoint_name
 from support.endpoint import MODEL
 from support.screen import running
 
@@ -25,7 +27,21 @@ async def test_set_up_checks_the_key_and_then_sends_the_first_prompt(endpoint, w
         await person.sees("› Hello", "Done.")
         model = person.engine.history.model
     assert (find_key(model.key_variable), model.context_window) == (endpoint.key, 32768)
+    assert (model.name, model.key_variable) == (f"local/{MODEL}", "REASONIX_LOCAL_API_KEY")
     assert endpoint.key not in config_file().read_text()
+
+
+def test_an_endpoint_gets_a_short_name_and_never_that_of_another(endpoint, workspace):
+    names = {
+        endpoint.url: "mock",
+        "http://[::1]:8080/v1": "local",
+        "https://api.together.xyz/v1": "together",
+        "http://gpu-box:8000": "gpu-box",
+        "http://192.168.1.7:8000": "server",
+        "https://mock.example/v1": "mock-2",
+        "https://deepseek.example/v1": "deepseek-2",
+    }
+    assert {address: endpoint_name(address, load_settings(workspace)) for address in names} == names
 
 
 async def test_a_preset_key_can_be_saved_unchecked(workspace):
