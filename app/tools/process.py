@@ -7,12 +7,14 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from contextlib import suppress
 
 from .output import Capture
 
 MARK = "REASONIX_COMMAND"  # inherited by all that a command starts, even by what leaves its process group
 _DRAIN_SECONDS = 0.1
+_EXEC_MILLISECONDS = 100
 
 
 class Process:
@@ -106,7 +108,25 @@ def _marked(mark: str) -> set[int]:
     entry = f"{MARK}={mark}\0".encode()
     found: set[int] = set()
     for pid in filter(str.isdigit, os.listdir("/proc") if sys.platform == "linux" else ()):  # noqa: PTH208
-        with suppress(OSError), io.FileIO(f"/proc/{pid}/environ") as file:
-            if entry in file.readall():
+        with suppress(OSError):
+            if entry in _environment_of(pid):
                 found.add(int(pid))
     return found
+
+
+def _environment_of(pid: str) -> bytes:
+    """A process that is just replacing its program shows neither environment nor arguments, and is waited for."""
+    for _ in range(_EXEC_MILLISECONDS):
+        if environment := _read_proc(pid, "environ"):
+            return environment
+        if not os.path.exists(f"/proc/{pid}/exe"):  # noqa: PTH110 (it has ended, or is the kernel's)
+            break
+        if _read_proc(pid, "cmdline"):
+            return _read_proc(pid, "environ")
+        time.sleep(0.001)
+    return b""
+
+
+def _read_proc(pid: str, name: str) -> bytes:
+    with io.FileIO(f"/proc/{pid}/{name}") as file:
+        return file.readall()

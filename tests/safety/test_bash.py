@@ -12,6 +12,7 @@ from reasonix_tui.app.config.schema import Sandbox, Tools
 from reasonix_tui.app.errors import ExplainedError
 from reasonix_tui.app.tools.bash import Bash, Job
 from reasonix_tui.app.tools.output import KEPT_LIMIT, TEXT_LIMIT
+from reasonix_tui.app.tools.process import MARK, _marked
 from support.tools import make_context
 
 every_backend = pytest.mark.parametrize("backend", ["bubblewrap", "landlock", "off"], indirect=True)
@@ -184,3 +185,14 @@ async def test_the_time_limit_of_the_settings_holds_when_the_model_gives_none(wo
     result = await Bash("sleep 5").run(context)
     await context.shell.close()
     assert "killed after 1 s" in result.text
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="needs /proc")
+def test_a_stray_is_found_while_it_replaces_its_program():
+    again = 'exec /bin/sh -c "$0" "$0"'
+    with subprocess.Popen(["/bin/sh", "-c", again, again], env={MARK: "restless"}) as stray:
+        try:
+            misses = sum(stray.pid not in _marked("restless") for _ in range(150))
+        finally:
+            stray.kill()
+    assert misses < 3  # the kernel shows the arguments an instant before the environment
