@@ -15,6 +15,10 @@ def one_line(text: str) -> str:
     return visible(" ".join(text[:500].split()))
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
 def spread(left: Content, right: Content, width: int) -> Content:
     """Put `left` and `right` at the two ends of a row. Where both do not fit, `left` is shortened."""
     room = max(width - right.cell_length - bool(right), 1)

@@ -1,4 +1,4 @@
-"""Long text that scrolls and wraps, and is never cut. Only the lines in view are styled."""
+"""Long text that scrolls and wraps. Only the lines in view are styled."""
 
 from bisect import bisect_right
 from collections.abc import Callable, Sequence
@@ -26,6 +26,7 @@ class Line:
     gutter: str = ""  # before the first row; wrapped rows are indented to match
     gutter_style: str = MUTED
     paint: Callable[[str], Content] = Content  # adds colour to `text`, and changes no character
+    wraps: bool = True  # a row of a table does not, and loses its end
 
 
 def split_lines(text: str) -> list[str]:
@@ -104,7 +105,8 @@ class Document(ScrollView, can_focus=True):
     def _rows(self, index: int) -> list[Content]:
         if index not in self._wrapped:
             line = self.lines[index]
-            self._wrapped[index] = _wrap(line.paint(line.text), self._room(line))
+            content = line.paint(line.text)
+            self._wrapped[index] = _wrap(content, self._room(line)) if line.wraps else [content]
         return self._wrapped[index]
 
     def _character_at(self, offset: Offset) -> tuple[int, int | None]:
@@ -133,7 +135,7 @@ class Document(ScrollView, can_focus=True):
 
     def _height(self, line: Line) -> int:
         room = self._room(line)
-        return 1 if cell_len(line.text) <= room else len(_wrap(Content(line.text), room))
+        return 1 if not line.wraps or cell_len(line.text) <= room else len(_wrap(Content(line.text), room))
 
 
 def _wrap(content: Content, room: int) -> list[Content]:

@@ -95,3 +95,16 @@ async def test_a_tall_window_gives_a_long_pending_diff_the_room(endpoint, worksp
     async with running(workspace, size=(160, 50)) as person:
         (workspace / "AGENTS.md").write_text("".join(f"Rule {number}.\n" for number in range(1, 100)))
         await person.sees("+ Rule 1.", "+ Rule 24.", "Each read, edit and command")
+
+
+async def test_the_bill_keeps_a_row_a_turn_on_a_narrow_screen_and_ctrl_c_closes_it(endpoint, workspace):
+    async with running(workspace, size=(60, 60)) as person:
+        await person.say("Start of a request that is far too long for its row")
+        await person.enter("/cost")
+        await person.sees("Context now", "esc close")
+        rows = [row.strip("│ ") for row in person.text.partition("Turns")[2].splitlines()]
+        assert rows[2].endswith("…")
+        assert not rows[3]
+        assert "scroll" not in person.text
+        await person.press("ctrl+c")
+        await person.sees_no("Context now")

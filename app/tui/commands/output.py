@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
+from ....widgets.cells import counted
 from ...errors import ExplainedError
 from .. import clipboard
 from ..figures import short_path
@@ -33,7 +34,7 @@ async def copy_code(bench: Workbench, _: str) -> None:
     from ..screens.picker import Item
 
     blocks = bench.screen.conversation.code_blocks()
-    items = [Item(code, code, note=f"{len(code.splitlines())} lines") for code in blocks]
+    items = [Item(code, code, note=counted(len(code.splitlines()), "line")) for code in blocks]
     if not blocks:
         bench.toast("No answer has a code block yet.")
     elif code := blocks[0] if len(blocks) == 1 else await bench.pick("Copy a code block", items):

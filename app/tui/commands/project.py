@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from typing import TYPE_CHECKING
 
-from ....widgets.cells import MUTED
+from ....widgets.cells import MUTED, counted
 from ....widgets.document import join_sections, text_lines
 from ...config import trust as records
 from ...config.catalog import resolve_model
@@ -121,5 +121,7 @@ async def mcp(bench: Workbench, _: str) -> None:
 
 
 def _offer(server: ServerStatus) -> str:
-    counts = f"{server.tools} tools, {server.prompts} prompts, {server.resources} resources"
-    return f"{server.transport} · {server.error or counts}"
+    if server.state != "connected":
+        return " · ".join(filter(None, (server.transport, server.error)))
+    counts = counted(server.tools, "tool"), counted(server.prompts, "prompt"), counted(server.resources, "resource")
+    return f"{server.transport} · {', '.join(counts)}"

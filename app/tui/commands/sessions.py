@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from typing import TYPE_CHECKING
 
-from ....widgets.cells import MUTED
+from ....widgets.cells import MUTED, counted
 from ....widgets.document import Line, join_sections, text_lines
 from ...engine.store.sessions import find_session, list_sessions
 from ...errors import ExplainedError
@@ -28,7 +28,7 @@ async def restart(bench: Workbench, _: str) -> None:
     if not count or await confirm_break(bench, "Restart, and seal the pending memory?"):
         await bench.reopen()
         bench.screen.go_to("composer")
-        bench.say(f"Restarted, with {count or 'no'} pending memory edit{'s' * (count != 1)} applied.")
+        bench.say(f"Restarted, with {counted(count, 'pending memory edit')} applied." if count else "Restarted.")
 
 
 async def apply_pending(bench: Workbench, _: str) -> None:

@@ -31,6 +31,8 @@ async def interrupt(bench: Workbench, _: str) -> None:
         await copy_text(bench, selected)
     elif bench.engine.is_busy:
         bench.engine.interrupt()
+    elif screen is not bench.screen:
+        await screen.run_action("cancel")
     else:
         bench.toast("Nothing is running. To quit, press ctrl+q or type /quit.")
 

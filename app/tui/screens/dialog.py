@@ -58,6 +58,10 @@ class Dialog(ModalScreen[Answer | None]):
         self.close(None)
 
 
+def scroll_hint(document: Document) -> list[Hint]:
+    return [("↑↓", "scroll")] if document.show_vertical_scrollbar else []
+
+
 class Sheet(Dialog[str]):
     """`choices` maps keys to what they mean. The answer is the key that was pressed."""
 
@@ -65,12 +69,18 @@ class Sheet(Dialog[str]):
         self, heading: str, lines: Sequence[Line], choices: Mapping[str, str] | None = None, *, wide: bool = False
     ) -> None:
         self.choices = choices or {}
-        leave = ("esc", "cancel" if "y" in self.choices else "close")
-        super().__init__(heading, [*self.choices.items(), leave, ("↑↓", "scroll")], wide=wide)
+        super().__init__(heading, wide=wide)
         self.document = Document(lines)
 
     def body(self) -> ComposeResult:
         yield self.document
+
+    def on_mount(self) -> None:
+        self.watch(self.document, "show_vertical_scrollbar", self._show_hints)
+
+    def _show_hints(self) -> None:
+        leave = ("esc", "cancel" if "y" in self.choices else "close")
+        self.key_hints.hints = (*self.choices.items(), leave, *scroll_hint(self.document))
 
     def on_key(self, event: events.Key) -> None:
         if event.key in self.choices or event.key in ("n", "q"):

@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from ....widgets.composer.draft import DraftArea
 from ....widgets.document import Document, Line
 from ....widgets.line_input import LineInput
-from .dialog import Answer, Dialog
+from .dialog import Answer, Dialog, scroll_hint
 
 IDLE_SECONDS = 0.5
 
@@ -59,7 +59,7 @@ class Interruption(Dialog[Answer]):
 
     def show_choices(self) -> None:
         hints = [(choice.key.replace("escape", "esc"), choice.meaning) for choice in self.choices() if choice.meaning]
-        self.key_hints.hints = (*hints, *[("↑↓", "scroll")] * bool(self.document.max_scroll_y))
+        self.key_hints.hints = (*hints, *scroll_hint(self.document))
 
     def write(self, prompt: str) -> None:
         self._writing = self.reply.display = True
