@@ -4,7 +4,7 @@ import asyncio
 import os
 import shutil
 from collections.abc import AsyncGenerator, Callable
-from contextlib import asynccontextmanager, closing
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, closing
 from typing import Any, TextIO
 
 import anyio
@@ -66,8 +66,29 @@ async def _stdio(plugin: Plugin, settings: Settings, log: ServerLog) -> AsyncGen
         raise ExplainedError("Its command was not found, or is not executable. Install it, or correct `command`.")
     arguments = ["-c", _SUPERVISOR, "mcp-server", str(program), *plugin.args]
     parameters = StdioServerParameters(command="/bin/sh", args=arguments, env=environment, cwd=settings.workspace)
-    async with _pipe_to(log) as stderr, stdio_client(parameters, errlog=stderr) as streams:
+    async with _pipe_to(log) as stderr, _entered_whole(stdio_client(parameters, errlog=stderr)) as streams:
         yield streams
+
+
+@asynccontextmanager
+async def _entered_whole(transport: AbstractAsyncContextManager[Streams]) -> AsyncGenerator[Streams]:
+    """Hold `transport` in a task of its own: if cancelled as it spawns, asyncio leaves the child's input open."""
+    opened: asyncio.Future[Streams] = asyncio.get_running_loop().create_future()
+    released = asyncio.Event()
+
+    async def hold() -> None:
+        async with transport as streams:
+            opened.set_result(streams)
+            await released.wait()
+
+    holder = asyncio.create_task(hold())
+    try:
+        await asyncio.wait([opened, holder], return_when=asyncio.FIRST_COMPLETED)
+        if opened.done():
+            yield opened.result()
+    finally:
+        released.set()
+        await asyncio.shield(holder)  # which raises what kept it from opening
 
 
 @asynccontextmanager

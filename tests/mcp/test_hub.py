@@ -221,3 +221,17 @@ def test_nothing_heavy_is_imported_until_it_is_needed():
     )
     modules = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert not {"mcp", "anyio", "httpx", "jsonschema", "bs4"} & set(modules)
+
+
+async def test_closing_at_the_moment_of_spawning_does_not_hang(connect, monkeypatch):
+    spawned, popen = asyncio.Event(), subprocess.Popen
+
+    def announce(*arguments, **options):
+        spawned.set()
+        return popen(*arguments, **options)
+
+    monkeypatch.setattr(subprocess, "Popen", announce)
+    context = await connect(Plugin(name="demo", command="cat", startup_timeout_seconds=600), settle=0)
+    await spawned.wait()
+    closed, _ = await asyncio.wait([asyncio.create_task(context.mcp.close())], timeout=20)
+    assert closed
