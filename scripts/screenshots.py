@@ -29,6 +29,7 @@ def self_contained(svg: str) -> str:
     """Swap the web font, which GitHub does not load, for local ones at the size that fills a cell exactly."""
     svg = re.sub(r"@font-face \{.*?\}\s*", "", svg, flags=re.DOTALL)
     svg = svg.replace("Fira Code, monospace", "DejaVu Sans Mono, Menlo, Consolas, monospace")
+    svg = svg.replace("<svg ", '<svg xml:space="preserve" ', 1)  # or librsvg drops the spaces that begin a text
     return svg.replace("font-size: 20px", "font-size: 20.26px")
 
 
