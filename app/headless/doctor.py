@@ -8,13 +8,14 @@ from typing import Literal
 from ..config.catalog import resolve_model
 from ..config.keys import find_key
 from ..config.load import load_settings
+from ..config.model import Model
 from ..config.paths import config_file
 from ..config.schema import Settings
+from ..engine.work.runtime import local_time
 from ..errors import ExplainedError
 from ..mcp.hub import Hub
-from ..memory.commands import load_commands
+from ..memory.extensions import read_extensions
 from ..memory.load import load_memory
-from ..memory.skills import load_skills
 from ..providers.chat import check_key
 from ..providers.failures import shown_address
 from ..safety.boundary import Boundary
@@ -53,10 +54,8 @@ async def _files(settings: Settings) -> AsyncIterator[Finding]:
         yield "note", "settings", notice
     for line in settings.withheld:
         yield "note", "trust", f"waits for `reasonix-tui trust`: {line}"
-    notices = list(load_memory(settings.workspace, Boundary(settings).is_hidden).notices)
-    load_skills(settings, notices.append)
-    load_commands(settings, notices.append)
-    for notice in notices:
+    _, problems = read_extensions(settings)
+    for notice in (*load_memory(settings.workspace, Boundary(settings).is_hidden).notices, *problems):
         yield "note", "memory", notice
 
 
@@ -67,6 +66,7 @@ async def _endpoint(settings: Settings, model_name: str | None) -> AsyncIterator
             resolve_model(settings, other)
         model = resolve_model(settings, model_name)
         yield "ok", subject, model.name
+        yield _prices(model)
         subject = "key"
         if not (key := find_key(model.key_variable)) and model.key_variable:
             raise ExplainedError(f"{model.key_variable} is not set. Set it, or run `reasonix-tui setup`.")
@@ -76,6 +76,15 @@ async def _endpoint(settings: Settings, model_name: str | None) -> AsyncIterator
         yield "ok", subject, f"{shown_address(model.models_url)} answers"
     except ExplainedError as error:
         yield "FAIL", subject, str(error)
+
+
+def _prices(model: Model) -> Finding:
+    if model.tariff is None:
+        return "note", "prices", "none is known, so compaction waits for the window. Give the provider a `price`."
+    rates = model.tariff.rates_at(local_time())
+    figures = f"{rates.hit} hit, {rates.miss} miss, {rates.output} output, in {rates.currency} a million tokens"
+    source = f"as of {model.tariff.dated}" if model.tariff.dated else "your own"
+    return "ok", "prices", "; ".join(filter(None, (figures, rates.band, source)))
 
 
 async def _sandbox(settings: Settings) -> AsyncIterator[Finding]:

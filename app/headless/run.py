@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import os
+import re
 import select
 import signal
 import stat
@@ -22,20 +23,24 @@ BAD_USAGE = 2
 LONGEST_INPUT = 8 * 2**20
 PIPE_WAIT_SECONDS = 3
 MCP_WAIT_SECONDS = 10
+COMMAND = r"/[\w:-]+(\s|$)"  # and not a path, such as /etc/hosts
 
 
 def run(options: Options, output_format: str) -> int:
     output = Output(output_format, started=time.monotonic())
     try:
         prompt = _whole_prompt(options.prompt)
-        if not prompt:
+        if not prompt.strip():
             warn("reasonix-tui run: give a prompt, as an argument or on standard input.")
             return BAD_USAGE
         engine = Engine(load_settings(options.workspace), options, interactive=False)
     except (ExplainedError, OSError) as error:
         return output.fail(explain(error))
     gc.freeze()  # what is loaded now lives to the end, so no collection need look at it again
-    asyncio.run(_converse(engine, prompt, output))
+    try:
+        asyncio.run(_converse(engine, prompt, output))
+    except ExplainedError as error:
+        return output.fail(str(error))
     return output.finish(engine)
 
 
@@ -70,13 +75,29 @@ async def _start(engine: Engine, prompt: str) -> None:
     for server in engine.mcp.servers():
         if server.state in ("connecting", "failed"):
             warn(f"MCP server {server.name}: {server.error or 'still connecting, so the turn starts without it'}")
-    engine.send(prompt)
+    if re.match(COMMAND, prompt):
+        engine.send(await _expanded(engine, prompt), typed=prompt)
+    else:
+        engine.send(prompt.strip())
+
+
+async def _expanded(engine: Engine, prompt: str) -> str:
+    from ..memory.extensions import read_extensions, split_command
+
+    name, arguments = split_command(prompt)
+    if name.startswith("/mcp__"):
+        return await engine.mcp.get_prompt(name[1:], arguments)
+    extensions, problems = read_extensions(engine.settings)
+    if name not in extensions:
+        advice = f"There is no custom command or skill {name}, so nothing was sent. To send it, put a space before it."
+        raise ExplainedError("\n".join([*problems, advice]))
+    return extensions[name].expand(arguments)
 
 
 def _whole_prompt(typed: str) -> str:
     """Standard input follows the argument. A last word of `-` says that it will come, however late."""
     waits = typed.split()[-1:] == ["-"]
-    words = typed.strip().removesuffix("-" * waits).strip()
+    words = typed.rstrip().removesuffix("-" * waits).rstrip()
     return "\n\n".join(filter(None, [words, _standard_input(optional=bool(words) and not waits)]))
 
 

@@ -45,6 +45,7 @@ def test_a_projects_settings_loosen_nothing_until_trusted(endpoint, workspace, t
 
 def test_doctor_names_what_fails_and_the_remedy(endpoint, workspace, home):
     assert "ok   endpoint" in run_program(workspace, "doctor").stdout
+    assert "as of 2026-12-08" in run_program(workspace, "doctor", "--model", "deepseek").stdout  # stops at the key
     endpoint.key = "right"
     with (home / ".config/reasonix-tui/config.toml").open("a") as settings:
         settings.write('[[plugins]]\nname = "gone"\ncommand = "no-such-program"\n')

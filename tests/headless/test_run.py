@@ -142,3 +142,11 @@ def test_flags_may_come_before_the_command(endpoint, workspace, home):
     done = run_program(home, "--dir", str(workspace), "--output-format=json", "run", "sessions")
     assert json.loads(done.stdout)["result"] == "Done."
     assert endpoint.served[0].body["messages"][-1]["content"] == "sessions"
+
+
+def test_a_custom_command_is_expanded_and_an_unknown_one_is_not_sent(endpoint, workspace):
+    (workspace / ".reasonix/commands").mkdir(parents=True)
+    (workspace / ".reasonix/commands/review.md").write_text("Review $1 closely.")
+    codes = [run_program(workspace, "run", text).returncode for text in ("/review a.py", "/nope", " /nope", "/etc/x?")]
+    sent = [served.body["messages"][-1]["content"] for served in endpoint.served]
+    assert (codes, sent) == ([0, 1, 0, 0], ["Review a.py closely.", "/nope", "/etc/x?"])
