@@ -10,7 +10,7 @@ from contextlib import contextmanager
 import pytest
 
 from reasonix_tui.app.engine.store.sessions import list_sessions
-from support.endpoint import call
+from support.endpoint import Reply, call
 from support.harness import PROGRAM
 
 KITTY_KEYS_ON = b"\x1b[>25u"
@@ -19,10 +19,11 @@ KITTY_KEYS_ON = b"\x1b[>25u"
 @contextmanager
 def on_terminal(workspace, *arguments, **variables):
     ours, theirs = pty.openpty()
-    environment = {**os.environ, "TERM": "xterm-256color", "TERM_PROGRAM": "", "LC_TERMINAL": "", **variables}
+    environment = {**os.environ, "TERM": "xterm-256color", "TERM_PROGRAM": "", "LC_TERMINAL": ""}
+    environment |= {"COLUMNS": "130", "LINES": "40", **variables}
     streams = dict.fromkeys(("stdin", "stdout", "stderr"), theirs)
     process = subprocess.Popen([PROGRAM, *arguments], cwd=workspace, env=environment, start_new_session=True, **streams)
-    seen = bytearray()
+    seen, terminal = bytearray(), os.fdopen(ours, "wb", buffering=0)
 
     def read_until(text):
         while text not in seen:
@@ -31,18 +32,22 @@ def on_terminal(workspace, *arguments, **variables):
         return seen
 
     try:
-        yield process, read_until
+        yield process, read_until, terminal
     finally:
         process.kill()
         process.wait()
-        os.close(ours)
+        terminal.close()
         os.close(theirs)
 
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGHUP])
 def test_a_signal_stops_the_turn_and_prints_the_cost_and_how_to_resume(endpoint, workspace, ending):
     endpoint.script(call("bash", command="echo $((6 * 7))-so-far; sleep 60"))
-    with on_terminal(workspace, "--permission-mode", "allow", "Go", COLUMNS="130", LINES="40") as (process, read_until):
+    with on_terminal(workspace, "--permission-mode", "allow", "Go") as (
+        process,
+        read_until,
+        _,
+    ):
         assert KITTY_KEYS_ON in read_until(b"42-so-far")
         process.send_signal(ending)
         (session,) = list_sessions(workspace)
@@ -53,7 +58,24 @@ def test_a_signal_stops_the_turn_and_prints_the_cost_and_how_to_resume(endpoint,
 
 def test_iterm2_gets_no_kitty_keyboard_and_an_approval_rings_the_bell(endpoint, workspace):
     endpoint.script(call("write_file", path="a.txt", content="x"))
-    with on_terminal(workspace, "Go", TERM_PROGRAM="iTerm.app") as (_, read_until):
+    with on_terminal(workspace, "Go", TERM_PROGRAM="iTerm.app") as (_, read_until, _):
         output = read_until(b"Allow write_file?")
         assert KITTY_KEYS_ON not in output
         assert b"\a" in output
+
+
+def test_the_program_ends_when_its_terminal_goes_away_in_the_middle_of_a_reply(endpoint, workspace):
+    endpoint.script(Reply("Streaming on. " * 2000, piece=14, pace=0.01))
+    with on_terminal(workspace, "Go") as (process, read_until, terminal):
+        read_until(b"Streaming")
+        terminal.close()
+        process.send_signal(signal.SIGHUP)
+        assert process.wait(30) >= 0  # by itself, and not by the signal
+
+
+def test_input_that_is_not_utf_8_does_no_harm(endpoint, workspace):
+    with on_terminal(workspace) as (_, read_until, terminal):
+        read_until(b"Conversation")
+        terminal.write(b"caf\xe9 time\r")
+        read_until(b"Done.")
+    assert "caf\ufffd time" in endpoint.served[0].prompt
