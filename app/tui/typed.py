@@ -41,7 +41,12 @@ def _act_on(bench: Workbench, text: str) -> None:
 def extra_commands(bench: Workbench) -> dict[str, str]:
     """Custom commands, skills and MCP prompts, each with its description."""
     prompts = {f"/{prompt.command}": prompt.description for prompt in bench.engine.mcp.prompts()}
-    return {name: extension.description for name, extension in bench.extensions.items()} | prompts
+    return {name: _summary(extension) for name, extension in bench.extensions.items()} | prompts
+
+
+def _summary(extension: Extension) -> str:
+    hint = extension.argument_hint if isinstance(extension, CustomCommand) else ""
+    return "  ".join(filter(None, (hint, extension.description)))
 
 
 def offer_commands(bench: Workbench) -> None:

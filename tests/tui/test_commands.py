@@ -23,10 +23,12 @@ async def test_an_unknown_command_is_not_sent_and_the_draft_stays(endpoint, work
 
 async def test_custom_commands_skills_shell_lines_and_headings(endpoint, workspace):
     (workspace / ".claude/commands").mkdir(parents=True)
-    (workspace / ".claude/commands/greet.md").write_text("Say hello to $ARGUMENTS.")
+    (workspace / ".claude/commands/greet.md").write_text("---\nargument-hint: <name>\n---\nSay hello to $ARGUMENTS.")
     (workspace / ".claude/skills/tidy").mkdir(parents=True)
     (workspace / ".claude/skills/tidy/SKILL.md").write_text("---\nname: tidy\ndescription: Tidies\n---\nSort imports.")
     async with running(workspace) as person:
+        await person.press(*"/gre")
+        await person.sees("<name>")
         await person.say("/greet Ada")
         assert last_said(endpoint) == "Say hello to Ada."
         await person.say("/tidy now")

@@ -66,6 +66,8 @@ class Composer(DraftArea):
     def set_commands(self, commands: Iterable[tuple[str, str]]) -> None:
         """Names and descriptions, in the order in which to list them."""
         self._completions.set_commands(commands)
+        if self._word and self._word.kind == "command" and not self._choice():
+            self._offer()
 
     def set_references(self, references: list[str]) -> None:
         if references != self._references:
