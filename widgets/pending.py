@@ -21,7 +21,7 @@ class PendingFile:
 
 class PendingPane(Vertical):
     BORDER_TITLE = "Pending memory"
-    BINDINGS: ClassVar[list[BindingType]] = [Binding("left,h", "step(-1)"), Binding("right,l", "step(1)")]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("left", "step(-1)"), Binding("right", "step(1)")]
 
     def __init__(self) -> None:
         super().__init__(classes="pane -empty")

@@ -9,11 +9,13 @@ LOG = "a line\n" * 500
 
 
 @pytest.mark.parametrize("pane", ["f2", "f3", "f4", "f5"])
-async def test_a_paste_in_any_pane_goes_to_the_composer(endpoint, workspace, pane):
+async def test_a_paste_or_a_word_in_any_pane_goes_to_the_composer(endpoint, workspace, pane):
     async with running(workspace) as person:
         await person.press(pane)
         await person.paste("pasted")
-        assert person.draft == "pasted"
+        for letter in "tnN[]jkhl":
+            await person.press(pane, letter)
+        assert person.draft == "pastedtnN[]jkhl"
 
 
 async def test_a_paste_over_an_approval_is_folded_and_an_unsent_reason_is_kept(endpoint, workspace):

@@ -41,6 +41,11 @@ def lines(view):
     return [strip.text[2:-1].rstrip() for strip in strips(view)]
 
 
+def jump(view, *steps):
+    for step in steps:
+        view.jump_turn(step)
+
+
 def style_of(view, text):
     return next(segment.style for strip in strips(view) for segment in strip if text in segment.text)
 
@@ -84,7 +89,7 @@ async def test_folds_open_by_key_and_by_click():
         view.add_marker("compacted", "the hand-off")
         view.stream_reasoning("private")
         view.end_reply(1, kept=False)
-        await pilot.press("t")
+        view.toggle_reasoning()
         assert lines(view)[:5] == ["▾ compacted", "│ the hand-off", "", "▾ thought for 1 s", "│ private"]
         assert "cut off" in lines(view)[6]
         await pilot.click(view, offset=(4, 1))
@@ -119,7 +124,8 @@ async def test_paging_through_guessed_heights_skips_and_repeats_nothing():
 
 async def test_the_top_line_stays_through_resizes():
     async with showing(50) as (pilot, view):
-        await pilot.press("[", "[", "[", "down", "down", "down", "down")
+        jump(view, -1, -1, -1)
+        await pilot.press("down", "down", "down", "down")
         top = lines(view)[0]
         for width in (31, 100, 45):
             await pilot.resize_terminal(width, 15)
@@ -134,7 +140,7 @@ async def test_turns_are_jumped_between_and_nothing_is_dropped():
     async with showing(2500) as (pilot, view):
         await pilot.press("home")
         assert lines(view)[0] == "› question 0"
-        await pilot.press("]", "]", "[")
+        jump(view, 1, 1, -1)
         assert lines(view)[0] == "› question 1"
         await pilot.press("end")
         assert lines(view)[-1] == "answer 2499"
@@ -172,7 +178,7 @@ async def test_search_goes_back_through_matches_and_marks_them():
         assert "answer 79" in lines(view)
         assert view.next_match(1) == (1, 11)
         assert "answer 7" in lines(view)
-        await pilot.press("n")
+        view.next_match(-1)
         assert view.border_subtitle.startswith("match 11 of 11")
         assert view.search("") == (0, 0)
         assert not style_of(view, "answer 7").reverse
@@ -203,7 +209,7 @@ async def test_the_middle_of_a_long_message_is_folded():
 async def test_the_scrollbar_goes_anywhere_and_its_end_follows():
     async with showing(500) as (pilot, view):
         view.scroll_to(y=view.max_scroll_y // 2)
-        await pilot.press("]")
+        jump(view, 1)
         assert 240 < int(lines(view)[0].split()[-1]) < 260
         view.scroll_to(y=view.max_scroll_y)
         await pilot.pause()

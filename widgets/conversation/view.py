@@ -36,15 +36,7 @@ class Conversation(ScrollView, can_focus=True):
 
     BORDER_TITLE = "Conversation"
     COMPONENT_CLASSES: ClassVar[set[str]] = {f"conversation--{role}" for role in ROLES}
-    BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("home", "scroll_home", "Go to the start", show=False),
-        Binding("end", "follow", "Go to the end and follow it", show=False),
-        Binding("left_square_bracket", "jump_turn(-1)", "Previous turn", show=False),
-        Binding("right_square_bracket", "jump_turn(1)", "Next turn", show=False),
-        Binding("n", "next_match(-1)", "Earlier match", show=False),
-        Binding("N", "next_match(1)", "Later match", show=False),
-        Binding("t", "toggle_reasoning", "Fold or unfold reasoning", show=False),
-    ]
+    BINDINGS: ClassVar[list[BindingType]] = [Binding("end", "follow")]
 
     def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
         super().__init__(id=id, classes=classes)
@@ -144,9 +136,6 @@ class Conversation(ScrollView, can_focus=True):
         return self._show_match()
 
     action_follow = follow
-    action_jump_turn = jump_turn
-    action_next_match = next_match
-    action_toggle_reasoning = toggle_reasoning
 
     def render_lines(self, crop: Region) -> list[Strip]:
         # A resize is painted before its event arrives, and would show the old wrapping for a frame.
