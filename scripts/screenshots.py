@@ -54,15 +54,19 @@ async def play(app: ReasonixApp) -> None:
             await pilot.press("y")
             await until(pilot, lambda: asks() or finished())
         await shoot(pilot, "main")
-        await pilot.press("f5")
-        await shoot(pilot, "pending")
-        await pilot.press("escape", *"/cost", "enter")
+        await pilot.press(*"/cost", "enter")
         await shoot(pilot, "cost")
         await pilot.press("escape", *"/theme", "enter")
         await shoot(pilot, "light")
         await pilot.press(*"/theme", "enter")
         await pilot.resize_terminal(*NARROW)
         await shoot(pilot, "narrow")
+        await pilot.resize_terminal(*WIDE)
+        instructions = engine.settings.workspace / "REASONIX.md"
+        instructions.write_text(instructions.read_text().replace("unittest", "pytest -q"))
+        await until(pilot, lambda: "pytest" in app.bench.screen.pending.files[0].diff)
+        await pilot.press("f5")
+        await shoot(pilot, "pending")
 
 
 def main() -> None:

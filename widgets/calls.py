@@ -59,6 +59,8 @@ class Call:
 
 
 def duration(seconds: float) -> str:
+    if seconds < 0.001:
+        return "<1 ms"
     if seconds < 1:
         return f"{seconds * 1000:.0f} ms"
     return f"{seconds:.1f} s" if seconds < 60 else f"{seconds // 60:.0f}m {int(seconds % 60):02}s"

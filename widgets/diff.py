@@ -19,20 +19,21 @@ LEAST_SIMILARITY = 0.4  # below it a line was replaced, not edited, and marks wo
 
 
 def diff_lines(diff: str, *, titled: bool = True, compact: bool = False) -> list[Line]:
-    """`titled` puts each file's name above its hunks. `compact` leaves out line numbers and unchanged lines."""
+    """`titled` puts each file's name above its hunks. `compact` has no line numbers, and one line of context."""
     lines: list[Line] = []
     path, after_hunk = "", False
     source = iter(split_lines(diff))
     for text in source:
         if hunk := HUNK.match(text):
             old, old_count, new, new_count = (int(number or 1) for number in hunk.groups())
-            lines += [Line("⋯", MUTED, " " * 3)] * (after_hunk and not compact)
+            if after_hunk:
+                lines.append(Line("⋯", MUTED, "  " if compact else "   "))
             lines += _hunk_lines(list(_take_hunk(source, old_count, new_count)), old, new, path, compact)
             after_hunk = True
         elif text.startswith(("--- ", "+++ ")):
             path = path if text[4:] == "/dev/null" else re.sub(r"^[ab]/", "", text[4:].rstrip())
             if text[0] == "+" and titled:
-                lines += [*[Line("")] * bool(lines), Line(path, "bold")]
+                lines += [Line(""), Line(path, "bold")] if lines else [Line(path, "bold")]
             after_hunk = False
         elif not text.startswith(("diff --git ", "index ")):
             lines.append(Line(text, MUTED))
@@ -60,6 +61,8 @@ def _hunk_lines(texts: list[str], old: int, new: int, path: str, compact: bool) 
                 yield Line(text, f"on ${colour} 12%", f"{number}{sign} ", f"$text-{colour}", paint)
             elif not compact:
                 yield Line(text, "", f"{number}  ", MUTED, paint)
+            elif (index == 0 and place > 0) or (index == len(run) - 1 and place < len(runs) - 1):
+                yield Line(text, MUTED, "  ")
             old += sign != "+"
             new += sign != "-"
 

@@ -27,7 +27,7 @@ class Action:
     key: str = ""
     places: tuple[Place, ...] = ()  # where the key works; empty for all of the main screen
     hint: str = ""  # for the last line of the screen
-    hint_when: Literal["", "working", "queued", "edits", "narrow", "wide"] = ""
+    hint_when: Literal["", "working", "queued", "edits", "files", "narrow", "wide"] = ""
     over_dialogs: bool = False
 
     @property
@@ -50,7 +50,7 @@ def _conversation(summary: str, run: Handler, key: str) -> Action:
     return Action(summary, run, key=key, places=("composer", "conversation", "search"))
 
 
-def _pending(summary: str, run: Handler | None, key: str, hint: str) -> Action:
+def _pending(summary: str, run: Handler, key: str, hint: str) -> Action:
     return Action(summary, run, key=key, places=("pending",), hint=hint, hint_when="edits")
 
 
@@ -95,7 +95,7 @@ GROUPS: dict[str, tuple[Action, ...]] = {
         _pending("Revert the pending edit", memory.revert_selected, "r", "revert"),
         _pending("Open the pending file in $EDITOR", memory.edit_selected, "e", "edit"),
         _pending("Restart to apply pending edits", sessions.apply_pending, "a", "apply"),
-        _pending("Next pending file", None, "right", "next file"),
+        Action("Next pending file", key="right", places=("pending",), hint="next file", hint_when="files"),
     ),
     "Panes": (
         Action("Open the selected call", key="enter", places=("calls",), hint="open"),

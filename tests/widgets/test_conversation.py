@@ -80,7 +80,7 @@ async def test_a_turn_is_drawn_as_it_streams():
         view.add_call("edit a.py")
         view.add_cost_line("2 steps")
         await until_drawn(pilot, view)
-        expected = ["▸ thought for 4 s", "", "It rounds.", "", "read a.py", "edit a.py", "2 steps".rjust(56)]
+        expected = ["▸ thought for 4 s", "", "It rounds.", "", "read a.py", "edit a.py", "2 steps".rjust(55)]
         assert lines(view)[2:9] == expected
 
 
@@ -172,7 +172,7 @@ def test_only_blocks_in_view_are_laid_out_and_few_are_kept():
 
 
 async def test_search_goes_back_through_matches_and_marks_them():
-    async with showing(200) as (pilot, view):
+    async with showing(200) as (_, view):
         assert view.search("ANSWER 7") == (11, 11)
         assert style_of(view, "answer 7").reverse
         assert "answer 79" in lines(view)
@@ -213,7 +213,7 @@ async def test_the_scrollbar_goes_anywhere_and_its_end_follows():
         assert 240 < int(lines(view)[0].split()[-1]) < 260
         view.scroll_to(y=view.max_scroll_y)
         await pilot.pause()
-        assert (lines(view)[-1], view.following) == ("answer 499", True)
+        assert (lines(view)[-1], "more below" in (view.border_subtitle or "")) == ("answer 499", False)
 
 
 def test_the_first_frame_needs_no_parser_or_highlighter():

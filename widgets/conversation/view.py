@@ -52,8 +52,10 @@ class Conversation(ScrollView, can_focus=True):
         self._last_frame_cost = 0.0
 
     @property
-    def following(self) -> bool:
-        return self._viewport.following
+    def _text_size(self) -> Size:
+        """One column stays clear, so that text never touches the scrollbar."""
+        width, height = self.scrollable_content_region.size
+        return Size(max(width - 1, 0), height)
 
     def add_person(self, text: str, steering: bool = False) -> None:
         self._viewport.following |= not steering
@@ -139,7 +141,7 @@ class Conversation(ScrollView, can_focus=True):
 
     def render_lines(self, crop: Region) -> list[Strip]:
         # A resize is painted before its event arrives, and would show the old wrapping for a frame.
-        size = self.scrollable_content_region.size
+        size = self._text_size
         if size and size != (self._viewport.width, self._viewport.height):
             self._update_lines()
         self._painting = True
@@ -217,7 +219,7 @@ class Conversation(ScrollView, can_focus=True):
 
     def _draw(self) -> None:
         """Repaint the lines that have changed."""
-        width, height = self.scrollable_content_region.size
+        width, height = self._text_size
         if not width or not height:
             return
         before = self._lines
@@ -227,7 +229,7 @@ class Conversation(ScrollView, can_focus=True):
         self._show_position()
 
     def _update_lines(self) -> None:
-        width, height = self.scrollable_content_region.size
+        width, height = self._text_size
         if width != self._viewport.width:
             self._painter = None
             if self.text_selection:

@@ -129,8 +129,14 @@ class MainScreen(Screen[None]):
         self.go_to("composer")
 
     def show_hints(self) -> None:
-        situation = {"working": self.activity.activity, "queued": self.queued.display, "edits": self.pending.files}
-        situation["narrow" if self.narrow else "wide"] = True
+        situation = {
+            "working": bool(self.activity.activity),
+            "queued": self.queued.display,
+            "edits": bool(self.pending.files),
+            "files": len(self.pending.files) > 1,
+            "narrow": self.narrow,
+            "wide": not self.narrow,
+        }
         self.key_hints.hints = hints(self.place, {name for name, holds in situation.items() if holds})
 
     def _type(self, text: str) -> None:
