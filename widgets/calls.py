@@ -79,12 +79,16 @@ class CallList(RowList):
 
     def add(self, call: Call) -> None:
         """A sub-agent's call goes after the others under its task."""
-        place = len(self.calls)
-        while call.parent and place and call.parent not in (self.calls[place - 1].key, self.calls[place - 1].parent):
-            place -= 1
-        place = place or len(self.calls)
+        place = self._end_of_task(call.parent) if call.parent else len(self.calls)
+        if place <= self.cursor < len(self.calls):
+            self.cursor += 1
         self.calls.insert(place, call)
-        self.cursor += place <= self.cursor < len(self.calls) - 1
+
+    def _end_of_task(self, key: str) -> int:
+        for index in reversed(range(len(self.calls))):
+            if key in (self.calls[index].key, self.calls[index].parent):
+                return index + 1
+        return len(self.calls)
 
     def catch_up(self) -> None:
         """Show what was added, following the newest call unless the person is looking at an older one."""

@@ -50,7 +50,7 @@ class PendingPane(Vertical):
         lines: list[Line] = []
         start = 0
         for index, file in enumerate(self.files):
-            from .diff import diff_lines
+            from .diff import diff_lines  # late, as it brings in Pygments
 
             selected = index == self.selected
             start = len(lines) if selected else start

@@ -1,5 +1,6 @@
 """The engine's state, worded for the status line and the Cache pane."""
 
+from collections.abc import Iterator
 from pathlib import Path
 
 from ...widgets.cache import CacheFigures
@@ -18,8 +19,6 @@ def short_path(path: Path) -> str:
 
 def status(engine: Engine, *, simulated: bool) -> Status:
     workspace, model = engine.settings.workspace, engine.history.model
-    down = sum(server.state == "failed" for server in engine.mcp.servers())
-    warnings = [f"{down} MCP down"] * bool(down) + ["untrusted"] * bool(engine.settings.withheld)
     return Status(
         folder=short_path(workspace),
         branch=current_branch(workspace),
@@ -28,9 +27,16 @@ def status(engine: Engine, *, simulated: bool) -> Status:
         mode=engine.mode,
         sandbox=engine.sandbox.label,
         seal=engine.seal.digest[:6],
-        warning=" · ".join(warnings),
+        warning=" · ".join(_warnings(engine)),
         badge="SIMULATED" if simulated else "",
     )
+
+
+def _warnings(engine: Engine) -> Iterator[str]:
+    if down := sum(server.state == "failed" for server in engine.mcp.servers()):
+        yield f"{down} MCP down"
+    if engine.settings.withheld:
+        yield "untrusted"
 
 
 def _weight(totals: Totals) -> float:

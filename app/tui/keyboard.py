@@ -109,4 +109,6 @@ async def _queue_behind(node: MessagePump) -> None:
 def _text_of(event: Typed) -> str:
     if isinstance(event, events.Paste):
         return ""
-    return event.character or "" if event.is_printable else TEXT_KEYS.get(event.key, "")
+    if event.is_printable and event.character:
+        return event.character
+    return TEXT_KEYS.get(event.key, "")

@@ -116,7 +116,8 @@ class Presenter:
         elif ended.outcome == "stopped":
             conversation.add_notice("Stopped.")
         if ended.totals.requests:
-            conversation.add_cost_line(cost_line(ended.totals) + " · simulated" * self._simulated)
+            cost = cost_line(ended.totals)
+            conversation.add_cost_line(f"{cost} · simulated" if self._simulated else cost)
 
     def _show_activity(self, activity: str) -> None:
         self._screen.activity.show(activity)

@@ -31,10 +31,10 @@ class PresetSetup:
 
     def form(self) -> Form:
         variable = self.preset.api_key_env
-        fields = [Field("model", "Model", "as the provider names it")] * (not self.model_id)
+        fields = [] if self.model_id else [Field("model", "Model", "as the provider names it")]
         intro = f"Requests go to {self._model({'model': 'any'}).url}."
         if variable:
-            fields.append(Field("key", "API key", "paste it here, or leave empty to keep the one that is set", True))
+            fields.append(Field("key", "API key", "paste it, or leave empty to keep the one that is set", secret=True))
             intro += f"\n{KEPT_PRIVATE}"
         return Form(f"Set up {self.preset.title}", intro, fields, self.check, self.save)
 

@@ -27,8 +27,8 @@ def run_on_terminal(app: App[str]) -> str | None:
 
     # Textual has no setting for either: it draws on `sys.__stderr__`, and one stray byte of input ends the app.
     display = io.TextIOWrapper(io.BufferedWriter(_Display(2, "w", closefd=False)), "utf-8", "replace")
-    vars(sys)["__stderr__"] = display
-    vars(linux_driver)["getincrementaldecoder"] = _lenient_decoder
+    sys.__stderr__ = display  # pyright: ignore[reportAttributeAccessIssue]
+    linux_driver.getincrementaldecoder = _lenient_decoder  # pyright: ignore[reportPrivateImportUsage]
     return asyncio.run(_until_done(app))
 
 

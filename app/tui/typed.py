@@ -32,10 +32,12 @@ def _act_on(bench: Workbench, text: str) -> None:
         bench.perform(memory.remember, text[2:], text)
     elif not text.startswith("/"):
         bench.send(text)
-    elif (action := COMMANDS.get(_split(text)[0])) and action.run:
-        bench.perform(action.run, _split(text)[1], text)
     else:
-        bench.perform(_run_extension, text, text)
+        name, arguments = _split(text)
+        if name in COMMANDS and (run := COMMANDS[name].run):
+            bench.perform(run, arguments, text)
+        else:
+            bench.perform(_run_extension, text, text)
 
 
 def extra_commands(bench: Workbench) -> dict[str, str]:

@@ -22,6 +22,7 @@ from .typed import load_extensions, offer_commands
 
 if TYPE_CHECKING:
     from textual.app import App
+    from textual.worker import Worker
 
     from ...widgets.document import Line
     from .actions import Action, Handler
@@ -45,7 +46,7 @@ class Workbench:
         self._provider = provider
         self._is_opening = False
         self._held: list[Callable[[], None]] = []
-        self._has_started = False
+        self._listener: Worker[None] | None = None
         self._last_step = 0.0
 
     # Actions
@@ -53,7 +54,7 @@ class Workbench:
     @property
     def is_about_to_ask(self) -> bool:
         """Whether an action has just begun, or has just been answered, and is neither over nor showing a dialog."""
-        if not self._has_started:
+        if self._listener is None:
             return True  # the first action is yet to begin
         running = any(worker.group == "action" and not worker.is_finished for worker in self.app.workers)
         return running and self.app.screen is self.screen and time.monotonic() - self._last_step < PROMPT_SECONDS
@@ -139,8 +140,7 @@ class Workbench:
     def start(self) -> None:
         """Begin the work in the background, which would hold up the first frame if it began before."""
         self.engine.start()
-        self._has_started = True
-        self.app.run_worker(self._listen(), group="events")
+        self._listener = self.app.run_worker(self._listen())
         offer_commands(self)
         self.in_background(load_extensions)
 
@@ -185,7 +185,8 @@ class Workbench:
         """If `make` fails, the session that was open stays open."""
         old = self.engine
         new = None if same_log else make()
-        self.app.workers.cancel_group(self.app, "events")
+        if self._listener:
+            self._listener.cancel()
         self.presenter.began("closing the session")
         await old.close()
         try:

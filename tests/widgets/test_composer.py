@@ -110,15 +110,6 @@ async def test_history_is_searched_and_escape_brings_the_draft_back():
         assert (person.composer.draft, person.app.heard) == ("fix the cart", [])
 
 
-async def test_a_shelved_draft_comes_back():
-    async with writing() as person:
-        await person.press(*"hi")
-        person.composer.shelve()
-        assert person.composer.draft == ""
-        await person.press("up")
-        assert person.composer.draft == "hi"
-
-
 async def test_a_queued_message_is_taken_back_before_history():
     async with writing(["old"]) as person:
         person.composer.has_queued = True

@@ -41,6 +41,11 @@ def lines(view):
     return [strip.text[2:-1].rstrip() for strip in strips(view)]
 
 
+def found(view, query):
+    view.search(query)
+    return view.border_subtitle.partition(" · ")[0]
+
+
 def jump(view, *steps):
     for step in steps:
         view.jump_turn(step)
@@ -63,7 +68,7 @@ async def test_an_empty_conversation_says_what_to_do():
     async with showing(3) as (_, view):
         view.clear()
         assert any("press Enter" in line for line in lines(view))
-        assert (view.search("answer"), view.last_answer(), view.code_blocks()) == ((0, 0), "", [])
+        assert (found(view, "answer"), view.last_answer(), view.code_blocks()) == ("no match", "", [])
 
 
 async def test_a_turn_is_drawn_as_it_streams():
@@ -173,25 +178,26 @@ def test_only_blocks_in_view_are_laid_out_and_few_are_kept():
 
 async def test_search_goes_back_through_matches_and_marks_them():
     async with showing(200) as (_, view):
-        assert view.search("ANSWER 7") == (11, 11)
+        assert found(view, "ANSWER 7") == "match 11 of 11"
         assert style_of(view, "answer 7").reverse
         assert "answer 79" in lines(view)
-        assert view.next_match(1) == (1, 11)
+        view.next_match(1)
+        assert view.border_subtitle.startswith("match 1 of 11")
         assert "answer 7" in lines(view)
         view.next_match(-1)
         assert view.border_subtitle.startswith("match 11 of 11")
-        assert view.search("") == (0, 0)
+        assert "match" not in found(view, "")
         assert not style_of(view, "answer 7").reverse
 
 
 async def test_search_sees_through_formatting_wraps_and_folds():
     async with showing(3) as (_, view):
-        assert view.search(" ".join(f"w1.{word}" for word in range(20))) == (1, 1)
+        assert found(view, " ".join(f"w1.{word}" for word in range(20))) == "match 1 of 1"
         assert style_of(view, "w1.0").reverse
         assert style_of(view, "w1.19").reverse
         view.stream_reasoning("a needle (here")
         view.end_reply()
-        assert view.search("needle (") == (1, 1)
+        assert found(view, "needle (") == "match 1 of 1"
         assert "│ a needle (here" in lines(view)
         view.search("answer")
         assert lines(view)[-1] == "▸ thought"
@@ -202,7 +208,7 @@ async def test_the_middle_of_a_long_message_is_folded():
         view.add_person("".join(f"line {number}\n" for number in range(500)) + "Why?")
         await until_drawn(pilot, view)
         assert lines(view)[5:8] + lines(view)[12:13] == ["  line 5", "▸ 489 more lines", "  line 495", "  Why?"]
-        assert view.search("line 250") == (1, 1)
+        assert found(view, "line 250") == "match 1 of 1"
         assert "│ line 250" in lines(view)
 
 

@@ -18,9 +18,9 @@ _LONGEST_UNFOLDED = 20_000
 class DraftArea(TextArea):
     COMPONENT_CLASSES = {"composer--prompt", "composer--paste"}  # noqa: RUF012
 
-    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
+    def __init__(self, *, classes: str | None = None) -> None:
         self._pastes = Pastes()
-        super().__init__(id=id, classes=classes, highlight_cursor_line=False, placeholder="Ask, or give a task")
+        super().__init__(classes=classes, highlight_cursor_line=False, placeholder="Ask, or give a task")
         self.cursor_blink = False
         self.match_cursor_bracket = False
 

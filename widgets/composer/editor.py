@@ -21,15 +21,15 @@ _LEFT_TO_THE_APP = {"cursor_page_up", "cursor_page_down", "page_up", "page_down"
 class Composer(DraftArea):
     app = getters.app[App[object]](App)
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("enter", "send", "Send", show=False),
-        Binding("ctrl+j,shift+enter", "newline", "New line", show=False),
-        Binding("up", "up", "Earlier message, or take back a queued one", show=False),
-        Binding("down", "down", "Later message", show=False),
-        Binding("ctrl+r", "search_history", "Search earlier messages", show=False),
-        Binding("tab", "accept", "Complete a /command or @file", show=False),
-        Binding("escape", "dismiss", "Close the list of completions", show=False),
-        Binding("ctrl+l", "unfold", "Unfold pasted text", show=False),
-        Binding("ctrl+g", "edit_outside", "Edit the draft in $EDITOR", show=False),
+        Binding("enter", "send"),
+        Binding("ctrl+j,shift+enter", "newline"),
+        Binding("up", "up"),
+        Binding("down", "down"),
+        Binding("ctrl+r", "search_history"),
+        Binding("tab", "accept"),
+        Binding("escape", "dismiss"),
+        Binding("ctrl+l", "unfold"),
+        Binding("ctrl+g", "edit_outside"),
     ]
 
     @dataclass
@@ -48,8 +48,8 @@ class Composer(DraftArea):
     class TakeBackWanted(Message):
         """Up was pressed on an empty draft while `has_queued`. Answer by setting `draft`."""
 
-    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
-        super().__init__(id=id, classes=classes)
+    def __init__(self, *, classes: str | None = None) -> None:
+        super().__init__(classes=classes)
         self.has_queued = False
         self._sent = History()
         self._completions = Completions()
@@ -74,12 +74,6 @@ class Composer(DraftArea):
             self._references = list(references)
             self.run_worker(self._index_references, group="references", exclusive=True)
 
-    def shelve(self) -> None:
-        """Empty the draft into the history, from where Up brings it back."""
-        self.action_dismiss()
-        self._sent.add(self.draft)
-        self.draft = ""
-
     def takes_as_paste(self, text: str) -> bool:
         """Whether `text`, which came as one burst of keys, is several lines to keep, and no command typed ahead."""
         first_words = (self.text + text).split(maxsplit=1)
@@ -97,7 +91,7 @@ class Composer(DraftArea):
         if self._before_search is not None or (choice and not typed_in_full):
             self.action_accept()
         elif (text := self.draft).strip():
-            self.shelve()
+            self._shelve()
             self.post_message(self.Submitted(text))
 
     def action_newline(self) -> None:
@@ -128,7 +122,7 @@ class Composer(DraftArea):
     def action_accept(self) -> None:
         choice = self._choice()
         if choice and self._before_search is not None:
-            self.shelve()
+            self._shelve()
             self._show_recalled(choice.text)
         elif choice and self._word:
             start = self.cursor_location[0], self._word.start
@@ -163,6 +157,12 @@ class Composer(DraftArea):
     def on_resize(self) -> None:
         if self._popup and self._popup.display:
             self._popup.sit_above(self.region)
+
+    def _shelve(self) -> None:
+        """Empty the draft into the history, from where Up brings it back."""
+        self.action_dismiss()
+        self._sent.add(self.draft)
+        self.draft = ""
 
     def _recall(self, older: int) -> bool:
         text = self._sent.step(older, self.draft) if self._before_search is None else None

@@ -38,8 +38,8 @@ class Conversation(ScrollView, can_focus=True):
     COMPONENT_CLASSES: ClassVar[set[str]] = {f"conversation--{role}" for role in ROLES}
     BINDINGS: ClassVar[list[BindingType]] = [Binding("end", "follow")]
 
-    def __init__(self, *, id: str | None = None, classes: str | None = None) -> None:
-        super().__init__(id=id, classes=classes)
+    def __init__(self, *, classes: str | None = None) -> None:
+        super().__init__(classes=classes)
         self.auto_links = False
         self._transcript = Transcript()
         self._viewport = Viewport(self._transcript.blocks)
@@ -58,7 +58,8 @@ class Conversation(ScrollView, can_focus=True):
         return Size(max(width - 1, 0), height)
 
     def add_person(self, text: str, steering: bool = False) -> None:
-        self._viewport.following |= not steering
+        if not steering:
+            self._viewport.following = True
         self._changing().add_person(text, steering)
 
     def stream_reasoning(self, text: str) -> None:
@@ -121,21 +122,21 @@ class Conversation(ScrollView, can_focus=True):
         self._viewport.guess_again()
         self._draw()
 
-    def search(self, query: str) -> tuple[int, int]:
-        """Mark every match and show the nearest. Returns its number and the total. An empty query ends the search."""
+    def search(self, query: str) -> None:
+        """Mark every match and show the nearest. An empty query ends the search."""
         self._draw()
         blocks, earlier = self._transcript.blocks, self._search
         near = self._lines[-1].place.block if self._lines else len(blocks) - 1
         if earlier and query:
             earlier.fold_again()
         self._search = Search(query, blocks, earlier.near if earlier else near) if query else None
-        return self._show_match()
+        self._show_match()
 
-    def next_match(self, step: int) -> tuple[int, int]:
+    def next_match(self, step: int) -> None:
         """Go to a later (1) or earlier (-1) match, round the ends."""
         if self._search:
             self._search.step(step)
-        return self._show_match()
+        self._show_match()
 
     action_follow = follow
 
@@ -265,17 +266,14 @@ class Conversation(ScrollView, can_focus=True):
         if subtitle != (self.border_subtitle or ""):
             self.border_subtitle = subtitle
 
-    def _show_match(self) -> tuple[int, int]:
+    def _show_match(self) -> None:
         search, viewport = self._search, self._viewport
-        if search is None or not search.total:
-            self._draw()
-            return 0, 0
-        search.unfold_match()
-        place = Place(search.block, search.current_row(viewport.rows(search.block)))
-        if place not in dict(viewport.in_view()):
-            viewport.go_to(viewport.moved(place, -viewport.height // 2))
+        if search and search.total:
+            search.unfold_match()
+            place = Place(search.block, search.current_row(viewport.rows(search.block)))
+            if place not in dict(viewport.in_view()):
+                viewport.go_to(viewport.moved(place, -viewport.height // 2))
         self._draw()
-        return search.current + 1, search.total
 
 
 def _welcome(width: int, height: int) -> list[tuple[Place, Row]]:

@@ -19,7 +19,7 @@ async def cost(bench: Workbench, _: str) -> None:
     from ...engine.money.statement import statement
     from ..screens.cost import cost_lines
 
-    heading = "Cost of this session" + " (simulated)" * bench.options.demo
+    heading = "Cost of this simulated session" if bench.options.demo else "Cost of this session"
     await bench.show(heading, cost_lines(statement(bench.engine.ledger, bench.engine.history.contents())))
 
 
@@ -78,7 +78,7 @@ async def effort(bench: Workbench, level: str) -> None:
     current = engine.history.model
     if not (levels := list(current.dialect.efforts)):
         raise ExplainedError(f"{current.name} has no effort setting.")
-    items = [Item(one, one, note="current" * (one == current.effort)) for one in levels]
+    items = [Item(one, one, note="current" if one == current.effort else "") for one in levels]
     start = levels.index(current.effort) if current.effort in levels else 0
     level = level or await bench.pick("Effort", items, start) or ""
     if level and (chosen := resolve_model(engine.settings, current.name, level)).effort != current.effort:

@@ -58,7 +58,7 @@ async def diff(bench: Workbench, _: str) -> None:
 
     changes = await bench.engine.rewinder.diff()
     if not changes:
-        bench.say(f"No {'finished ' * bench.engine.is_busy}turn of this session has changed a file.")
+        bench.say("No finished turn of this session has changed a file.")
     elif await bench.show("What this session changed", diff_lines(changes), {"c": "copy"}, wide=True):
         await copy_text(bench, f"{changes}\n")
 

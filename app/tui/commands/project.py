@@ -104,7 +104,7 @@ async def mcp(bench: Workbench, _: str) -> None:
     hub = bench.engine.mcp
     items = [Item(one.name, f"{SERVER_MARKS[one.state]} {one.name}", _offer(one), one.state) for one in hub.servers()]
     if not items:
-        untrusted = " This project's own wait for /trust." * bool(bench.engine.settings.withheld)
+        untrusted = " This project's own wait for /trust." if bench.engine.settings.withheld else ""
         raise ExplainedError(f"No MCP server is set up. Add one under [[plugins]], or in .mcp.json.{untrusted}")
     if not (name := await bench.pick("MCP servers", items)):
         return

@@ -98,7 +98,8 @@ class MainScreen(Screen[None]):
         if self.place == "search" and place != "search":
             self.search_bar.clear()
         self.place = place
-        self.zoomed &= place not in ("composer", "search")
+        if place in ("composer", "search"):
+            self.zoomed = False
         self._arrange()
         self.set_focus(self._panes[place][1], scroll_visible=False)
 
@@ -108,7 +109,10 @@ class MainScreen(Screen[None]):
 
     def toggle_zoom(self) -> None:
         self.zoomed = not self.zoomed
-        self.go_to(self.place if self.place in SIDE else "conversation" if self.zoomed else "composer")
+        if self.place in SIDE:
+            self.go_to(self.place)
+        else:
+            self.go_to("conversation" if self.zoomed else "composer")
 
     def toggle_side(self) -> None:
         """Hide or show the side column. Where there is no room for both, it takes the conversation's place."""
