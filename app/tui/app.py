@@ -75,9 +75,7 @@ class ReasonixApp(ThemedApp):
         return screen
 
     def on_ready(self) -> None:
-        self.call_after_refresh(self._after_first_frame)
-
-    def _after_first_frame(self) -> None:
+        """The first frame is out."""
         gc.freeze()
         gc.enable()
         self.bench.start()

@@ -22,7 +22,6 @@ from .typed import load_extensions, offer_commands
 
 if TYPE_CHECKING:
     from textual.app import App
-    from textual.worker import Worker
 
     from ...widgets.document import Line
     from .actions import Action, Handler
@@ -46,7 +45,6 @@ class Workbench:
         self._provider = provider
         self._is_opening = False
         self._held: list[Callable[[], None]] = []
-        self._listener: Worker[None] | None = None
         self._last_step = 0.0
 
     # Actions
@@ -54,8 +52,6 @@ class Workbench:
     @property
     def is_about_to_ask(self) -> bool:
         """Whether an action has just begun, or has just been answered, and is neither over nor showing a dialog."""
-        if self._listener is None:
-            return True  # the first action is yet to begin
         running = any(worker.group == "action" and not worker.is_finished for worker in self.app.workers)
         return running and self.app.screen is self.screen and time.monotonic() - self._last_step < PROMPT_SECONDS
 
@@ -185,8 +181,7 @@ class Workbench:
         """If `make` fails, the session that was open stays open."""
         old = self.engine
         new = None if same_log else make()
-        if self._listener:
-            self._listener.cancel()
+        self._listener.cancel()
         self.presenter.began("closing the session")
         await old.close()
         try:

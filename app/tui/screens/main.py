@@ -21,6 +21,7 @@ from ....widgets.status import KeyHints, StatusLine
 from ..actions import Place, bindings, hints
 
 NARROW = 100  # columns; below it the side panes give way to the gauge
+TALL = 36  # rows; from it on, pending memory gets a larger share
 SIDE: tuple[Place, ...] = ("cache", "calls", "pending")
 TAB_ORDER: tuple[Place, ...] = ("composer", "conversation", *SIDE)
 
@@ -28,7 +29,6 @@ TAB_ORDER: tuple[Place, ...] = ("composer", "conversation", *SIDE)
 class MainScreen(Screen[None]):
     app = getters.app[App[object]](App)
     AUTO_FOCUS = ""
-    VERTICAL_BREAKPOINTS = [(0, "-short"), (36, "-tall")]  # noqa: RUF012
     BINDINGS: ClassVar[list[BindingType]] = [*bindings()]
 
     def __init__(self, fill: Callable[[], None]) -> None:
@@ -155,5 +155,6 @@ class MainScreen(Screen[None]):
         self.set_class(self.zoomed, "-zoomed")
         for place, (frame, _) in self._panes.items():
             frame.set_class(self.zoomed and place != self.place, "-other")
+        self.pending.set_class(self.app.size.height >= TALL, "-tall")
         self.search_bar.display = self.place == "search"
         self.show_hints()
