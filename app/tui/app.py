@@ -53,7 +53,7 @@ class SetupApp(ThemedApp):
         self._settings = settings
 
     def on_mount(self) -> None:
-        self.run_worker(self._set_up())
+        self.keys_wait_for(self.run_worker(self._set_up()))
 
     async def _set_up(self) -> None:
         from .setup import set_up
@@ -89,9 +89,6 @@ class ReasonixApp(ThemedApp):
 
     async def on_unmount(self) -> None:
         await self.bench.close()
-
-    def is_about_to_ask(self) -> bool:
-        return self.bench.is_about_to_ask
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         match action, parameters:

@@ -1,21 +1,27 @@
 """Keys act in the order in which they were typed, however fast they arrive."""
 
 import asyncio
+import time
 from contextlib import suppress
 from itertools import takewhile
+from typing import TypeVar
 
 from textual import events
 from textual.app import App
 from textual.message_pump import MessagePump
+from textual.screen import Screen
 from textual.widgets import Input, TextArea
+from textual.worker import Worker
 
 from ...widgets.composer.editor import Composer
 
+Answer = TypeVar("Answer")
 Typed = events.Key | events.Paste
 
 # Nobody types two keys this close together: they were typed ahead, or pasted by a terminal that does not say so.
 BURST_SECONDS = 0.008
 BURST_END_SECONDS = 0.03
+STEP_SECONDS = 0.5
 LONGEST_WAIT_SECONDS = 2
 TEXT_KEYS = {"enter": "\n", "ctrl+j": "\n", "tab": "\t"}
 
@@ -31,10 +37,23 @@ class OrderedKeysApp(App[str]):
         super().__init__()
         self._typed: asyncio.Queue[Typed] = asyncio.Queue()
         self._is_mid_word = False
+        self._steps: list[Worker[None]] = []
+        self._open_questions = 0
+        self._last_step_time = 0.0
 
-    def is_about_to_ask(self) -> bool:
-        """Whether work in the background may be about to open a dialog, for which the next key would be meant."""
-        return False
+    def keys_wait_for(self, step: Worker[None]) -> None:
+        """Hold keys, for a moment at most, until `step` is over or asks something: they may be its answer."""
+        self._steps = [step, *(earlier for earlier in self._steps if not earlier.is_finished)]
+        self._last_step_time = time.monotonic()
+
+    async def ask(self, dialog: Screen[Answer]) -> Answer:
+        """Open `dialog` from a step, and wait for its answer."""
+        self._open_questions += 1
+        try:
+            return await self.push_screen_wait(dialog)
+        finally:
+            self._open_questions -= 1
+            self._last_step_time = time.monotonic()
 
     async def keys_handled(self) -> None:
         await self._typed.join()
@@ -96,7 +115,11 @@ class OrderedKeysApp(App[str]):
         for node in start.ancestors_with_self:
             await _queue_behind(node)
         moving = any(node.message_queue_size for node in (self, *self.screen.walk_children(with_self=True)))
-        return start is (self.focused or self.screen) and not moving and not self.is_about_to_ask()
+        return start is (self.focused or self.screen) and not moving and not self._is_mid_step()
+
+    def _is_mid_step(self) -> bool:
+        running = sum(not step.is_finished for step in self._steps)
+        return running > self._open_questions and time.monotonic() - self._last_step_time < STEP_SECONDS
 
 
 async def _queue_behind(node: MessagePump) -> None:

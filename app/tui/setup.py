@@ -4,11 +4,10 @@ import os
 import re
 from dataclasses import dataclass
 from itertools import chain, count
-from typing import Any, Literal
+from typing import Literal
 from urllib.parse import urlsplit
 
 import msgspec
-from textual.app import App
 
 from ..config.catalog import resolve_model
 from ..config.keys import find_key, save_key
@@ -17,6 +16,7 @@ from ..config.presets import Preset, list_presets
 from ..config.save import save_provider, save_setting
 from ..config.schema import Provider, Settings
 from ..errors import ExplainedError
+from .keyboard import OrderedKeysApp
 from .screens.form import Field, Form, Values
 from .screens.picker import Item, Picker
 
@@ -91,7 +91,7 @@ class EndpointSetup:
         return Provider(name, base_url=address, model=model, api_key_env=variable, context_window=tokens)
 
 
-async def set_up(app: App[Any], settings: Settings) -> str | None:
+async def set_up(app: OrderedKeysApp, settings: Settings) -> str | None:
     """Return the name of the model that was set up, or "demo", or None if the person backs out."""
     items: list[Item[PresetSetup | EndpointSetup | Literal["demo"]]] = []
     for preset in list_presets():
@@ -100,10 +100,10 @@ async def set_up(app: App[Any], settings: Settings) -> str | None:
             items.append(Item(PresetSetup(settings, preset, model_id), title, urlsplit(preset.base_url).netloc, need))
     items.append(Item(EndpointSetup(settings), "Another endpoint", "any that is OpenAI-compatible"))
     items.append(Item("demo", "Watch the demo", "a short simulated session", "no key"))
-    while chosen := await app.push_screen_wait(Picker("Set-up: choose a model", items)):
+    while chosen := await app.ask(Picker("Set-up: choose a model", items)):
         if chosen == "demo":
             return "demo"
-        if name := await app.push_screen_wait(chosen.form()):
+        if name := await app.ask(chosen.form()):
             return name
     return None
 

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import gc
-import time
 from collections.abc import Awaitable, Callable, Generator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
 
@@ -21,22 +20,19 @@ from .prompts import load_prompts, save_prompt
 from .typed import load_extensions, offer_commands
 
 if TYPE_CHECKING:
-    from textual.app import App
-
     from ...widgets.document import Line
     from .actions import Action, Handler
-    from .screens.dialog import Dialog
+    from .keyboard import OrderedKeysApp
     from .screens.main import MainScreen
     from .screens.picker import Item
     from .typed import Extension
 
 T = TypeVar("T")
-PROMPT_SECONDS = 0.5  # how long keys that were typed ahead wait for an action's dialog
 
 
 class Workbench:
     def __init__(
-        self, app: App[Any], screen: MainScreen, engine: Engine, options: Options, provider: Provider | None
+        self, app: OrderedKeysApp, screen: MainScreen, engine: Engine, options: Options, provider: Provider | None
     ) -> None:
         self.app, self.screen, self.engine, self.options = app, screen, engine, options
         self.presenter = Presenter(screen, engine, simulated=options.demo)
@@ -45,15 +41,8 @@ class Workbench:
         self._provider = provider
         self._is_opening = False
         self._held: list[Callable[[], None]] = []
-        self._last_step = 0.0
 
     # Actions
-
-    @property
-    def is_about_to_ask(self) -> bool:
-        """Whether an action has just begun, or has just been answered, and is neither over nor showing a dialog."""
-        running = any(worker.group == "action" and not worker.is_finished for worker in self.app.workers)
-        return running and self.app.screen is self.screen and time.monotonic() - self._last_step < PROMPT_SECONDS
 
     def take(self, action: Action) -> None:
         if action.places and action.run is None:
@@ -66,8 +55,7 @@ class Workbench:
         """Run `handler`. If it fails, say why, and give `typed` back to the composer."""
         with self._explaining(typed):
             if waiting := handler(self, arguments):
-                self._last_step = time.monotonic()
-                self.app.run_worker(self._finish(waiting, typed), group="action")
+                self.app.keys_wait_for(self.app.run_worker(self._finish(waiting, typed)))
 
     def in_background(self, work: Callable[[Workbench], Awaitable[None]]) -> None:
         """Like `perform`, for work that opens no dialog, so that no key waits for it."""
@@ -98,23 +86,18 @@ class Workbench:
         self.app.clear_notifications()
         self.app.notify(text, markup=False, timeout=4)
 
-    async def ask(self, dialog: Dialog[T]) -> T | None:
-        answer = await self.app.push_screen_wait(dialog)
-        self._last_step = time.monotonic()
-        return answer
-
     async def show(
         self, heading: str, lines: Sequence[Line], choices: Mapping[str, str] | None = None, *, wide: bool = False
     ) -> str | None:
         """Returns the key that was chosen, if any was."""
         from .screens.dialog import Sheet
 
-        return await self.ask(Sheet(heading, lines, choices, wide=wide))
+        return await self.app.ask(Sheet(heading, lines, choices, wide=wide))
 
     async def pick(self, heading: str, items: Sequence[Item[T]], start: int = 0) -> T | None:
         from .screens.picker import Picker
 
-        return await self.ask(Picker(heading, items, start=start))
+        return await self.app.ask(Picker(heading, items, start=start))
 
     # The session
 

@@ -1,6 +1,6 @@
 import pytest
 
-from reasonix_tui.app.tui import keyboard, workbench
+from reasonix_tui.app.tui import keyboard
 from reasonix_tui.app.tui.screens import interruption
 
 
@@ -13,7 +13,7 @@ def quiet_desktop(monkeypatch):
     monkeypatch.setattr(interruption, "IDLE_SECONDS", 0.01)
     # However busy the machine is, a key waits for the effect of the one before it.
     monkeypatch.setattr(keyboard, "LONGEST_WAIT_SECONDS", 20)
-    monkeypatch.setattr(workbench, "PROMPT_SECONDS", 20)
+    monkeypatch.setattr(keyboard, "STEP_SECONDS", 20)
 
 
 @pytest.fixture

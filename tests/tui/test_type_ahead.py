@@ -3,7 +3,7 @@
 import asyncio
 
 from reasonix_tui.app.config.paths import config_file
-from reasonix_tui.app.tui import workbench
+from reasonix_tui.app.tui import keyboard
 from support.endpoint import MODEL, call
 from support.screen import running
 
@@ -11,10 +11,10 @@ from support.screen import running
 async def test_set_up_is_filled_in_by_one_burst(endpoint, workspace):
     config_file().unlink()
     async with running(workspace) as person:
-        await person.burst(f"another\r{endpoint.url}\r{MODEL}\r8192\r\r")
-        await person.sees("is set up")
+        await person.burst(f"another\r{endpoint.url}\r{MODEL}\r32768\r\rHello\r")
+        await person.sees("› Hello", "Done.")
         model = person.engine.history.model
-    assert (model.id, model.context_window) == (MODEL, 8192)
+    assert (model.id, model.context_window) == (MODEL, 32768)
 
 
 async def test_a_message_and_its_enter_are_sent_but_pasted_lines_are_not(endpoint, workspace):
@@ -44,7 +44,7 @@ async def test_keys_after_a_dialog_or_a_search_reach_the_composer(endpoint, work
 
 
 async def test_what_is_typed_while_a_session_closes_goes_to_the_next(endpoint, workspace, monkeypatch):
-    monkeypatch.setattr(workbench, "PROMPT_SECONDS", 0)
+    monkeypatch.setattr(keyboard, "STEP_SECONDS", 0)
     async with running(workspace) as person:
         old, may_close = person.engine, asyncio.Event()
         monkeypatch.setattr(old.mcp, "close", may_close.wait)

@@ -66,5 +66,5 @@ async def diff(bench: Workbench, _: str) -> None:
 async def open_call(bench: Workbench, call: Call) -> None:
     from ..screens.call import CallSheet
 
-    if await bench.ask(CallSheet(call)):
+    if await bench.app.ask(CallSheet(call)):
         await copy_text(bench, call.diff or call.output)

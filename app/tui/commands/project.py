@@ -90,7 +90,7 @@ async def trust(bench: Workbench, argument: str) -> None:
         raise ExplainedError("Use /trust to review this project's settings, or /trust revoke.")
     elif not (withheld := load_settings(workspace).withheld):
         bench.say("Nothing in this project's settings is waiting for trust. /trust revoke takes trust back.")
-    elif await bench.ask(TrustDialog(withheld, bench.screen.composer)):
+    elif await bench.app.ask(TrustDialog(withheld, bench.screen.composer)):
         records.trust(workspace, shown=withheld)
         await bench.reopen(keep_model=False)
         bench.toast("This project's settings now apply.")

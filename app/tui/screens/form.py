@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar
 
+from textual import getters
 from textual.app import ComposeResult
 from textual.binding import Binding, BindingType
 from textual.content import Content
@@ -13,6 +14,7 @@ from ....widgets.cells import MUTED
 from ....widgets.line_input import LineInput
 from ....widgets.plain import visible
 from ...errors import ExplainedError
+from ..keyboard import OrderedKeysApp
 from .dialog import Dialog
 
 Values = dict[str, str]
@@ -30,6 +32,7 @@ class Field:
 class Form(Dialog[str]):
     """Stays open, with what was typed, for as long as `check` or `save` raises. Its answer is `save`'s."""
 
+    app = getters.app(OrderedKeysApp)
     BINDINGS: ClassVar[list[BindingType]] = [
         Binding("ctrl+s", "submit(False)"),
         Binding("up", "app.focus_previous"),
@@ -65,7 +68,7 @@ class Form(Dialog[str]):
             self.focus_next()
 
     def action_submit(self, checked: bool) -> None:
-        self.run_worker(self._submit(checked), exclusive=True)
+        self.app.keys_wait_for(self.run_worker(self._submit(checked), exclusive=True))
 
     async def _submit(self, checked: bool) -> None:
         values = {field.name: line.value.strip() for field, line in self._inputs.items()}
