@@ -70,6 +70,7 @@ GROUPS: dict[str, tuple[Action, ...]] = {
         _composer("New line", "ctrl+j", hint="newline"),
         _composer("Earlier message", "up"),
         _composer("Search earlier messages", "ctrl+r"),
+        _composer("Set the draft aside; Up brings it back", "ctrl+s"),
         _composer("Unfold pasted text", "ctrl+l"),
         _composer("Edit the draft in $EDITOR", "ctrl+g"),
     ),

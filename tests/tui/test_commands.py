@@ -172,7 +172,12 @@ async def test_diff_then_rewind_lists_its_changes_first(endpoint, workspace):
         await person.press("b")
         await person.sees("Rewound.")
         assert person.draft == "Make a file"
-    assert not (workspace / "made.py").exists()
+        assert not (workspace / "made.py").exists()
+        await person.press("ctrl+s", *"/rewind", "enter", "enter", "b")
+        await person.sees("The rewind is undone.", "› Make a file")
+        await person.press("up", "up")
+        assert person.draft == "Make a file"
+    assert (workspace / "made.py").exists()
 
 
 async def test_copy_and_export_claim_only_what_happened(endpoint, workspace):

@@ -29,6 +29,7 @@ class Composer(DraftArea):
         Binding("tab", "accept"),
         Binding("escape", "dismiss"),
         Binding("ctrl+l", "unfold"),
+        Binding("ctrl+s", "shelve"),
         Binding("ctrl+g", "edit_outside"),
     ]
 
@@ -91,7 +92,7 @@ class Composer(DraftArea):
         if self._before_search is not None or (choice and not typed_in_full):
             self.action_accept()
         elif (text := self.draft).strip():
-            self._shelve()
+            self.action_shelve()
             self.post_message(self.Submitted(text))
 
     def action_newline(self) -> None:
@@ -122,7 +123,7 @@ class Composer(DraftArea):
     def action_accept(self) -> None:
         choice = self._choice()
         if choice and self._before_search is not None:
-            self._shelve()
+            self.action_shelve()
             self._show_recalled(choice.text)
         elif choice and self._word:
             start = self.cursor_location[0], self._word.start
@@ -135,6 +136,12 @@ class Composer(DraftArea):
             self._before_search = None
         self._dismissed = self._word_at_cursor()
         self._offer()
+
+    def action_shelve(self) -> None:
+        """Empty the draft into the history, from where Up brings it back."""
+        self.action_dismiss()
+        self._sent.add(self.draft)
+        self.draft = ""
 
     def action_edit_outside(self) -> None:
         self.action_dismiss()
@@ -157,12 +164,6 @@ class Composer(DraftArea):
     def on_resize(self) -> None:
         if self._popup and self._popup.display:
             self._popup.sit_above(self.region)
-
-    def _shelve(self) -> None:
-        """Empty the draft into the history, from where Up brings it back."""
-        self.action_dismiss()
-        self._sent.add(self.draft)
-        self.draft = ""
 
     def _recall(self, older: int) -> bool:
         text = self._sent.step(older, self.draft) if self._before_search is None else None

@@ -80,7 +80,12 @@ async def rewind(bench: Workbench, _: str) -> None:
     if choice != "f":
         bench.presenter.redraw()
         bench.screen.give_back(point.text)
-    bench.say("Rewound. /rewind can undo this too.")
+    if not point.text:
+        bench.say("The rewind is undone.")
+    elif choice == "f":
+        bench.say("Rewound. /rewind can undo this.")
+    else:
+        bench.say("Rewound. To undo this, set the draft aside with ctrl+s, then use /rewind.")
 
 
 def _rewind_lines(point: Checkpoint, plan: RestorePlan) -> list[Line]:

@@ -69,6 +69,7 @@ class Sheet(Dialog[str]):
         self, heading: str, lines: Sequence[Line], choices: Mapping[str, str] | None = None, *, wide: bool = False
     ) -> None:
         self.choices = choices or {}
+        self._leave = ("esc", "cancel" if heading.endswith("?") else "close")
         super().__init__(heading, wide=wide)
         self.document = Document(lines)
 
@@ -79,8 +80,7 @@ class Sheet(Dialog[str]):
         self.watch(self.document, "show_vertical_scrollbar", self._show_hints)
 
     def _show_hints(self) -> None:
-        leave = ("esc", "cancel" if "y" in self.choices else "close")
-        self.key_hints.hints = (*self.choices.items(), leave, *scroll_hint(self.document))
+        self.key_hints.hints = (*self.choices.items(), self._leave, *scroll_hint(self.document))
 
     def on_key(self, event: events.Key) -> None:
         if event.key in self.choices or event.key in ("n", "q"):
