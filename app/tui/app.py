@@ -70,7 +70,7 @@ class ReasonixApp(ThemedApp):
         self._first = Engine(settings, options, interactive=True, provider=provider), options, provider
 
     def get_default_screen(self) -> MainScreen:
-        screen = MainScreen(fill=lambda: self.bench.attach())
+        screen = MainScreen(fill=lambda: self.bench.fill())
         self.bench = Workbench(self, screen, *self._first)
         return screen
 

@@ -111,8 +111,8 @@ class Workbench:
         else:
             step()
 
-    def attach(self) -> None:
-        """Show the engine's session."""
+    def fill(self) -> None:
+        """Fill the screen for the first time."""
         self.screen.composer.set_history(load_prompts(self.engine.settings.workspace))
         self.presenter.redraw()
 
@@ -152,8 +152,8 @@ class Workbench:
         await self.open(self.engine.session_id if self.engine.is_stored else None, keep_model=keep_model)
 
     async def close(self) -> None:
-        if self.screen.composer.draft.strip():
-            save_prompt(self.engine.settings, self.screen.composer.draft)
+        for text in self.screen.composer.unsent:
+            save_prompt(self.engine.settings, text)
         await self.engine.close()
 
     def _send(self, text: str, typed: str) -> None:
@@ -175,7 +175,7 @@ class Workbench:
             raise
         finally:
             self.presenter = Presenter(self.screen, self.engine, simulated=self.options.demo)
-            self.attach()
+            self.presenter.redraw()
             self.start()
             gc.unfreeze()
             gc.collect()

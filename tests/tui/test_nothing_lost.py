@@ -2,6 +2,7 @@
 
 import pytest
 
+from reasonix_tui.app.tui.prompts import load_prompts
 from support.endpoint import call
 from support.screen import running
 
@@ -36,3 +37,10 @@ async def test_what_an_editor_saved_is_kept_though_it_is_not_utf_8_and_the_edito
         await person.press("ctrl+g")
         await person.sees("exited with status 1")
         assert person.draft == "caf\ufffd talk"
+
+
+@pytest.mark.parametrize("leaving", ["up", "ctrl+r"])
+async def test_drafts_that_are_out_of_sight_outlive_the_session_and_the_program(endpoint, workspace, leaving):
+    async with running(workspace) as person:
+        await person.press(*"one", "ctrl+s", *"/new", "enter", *"two", leaving)
+    assert {"one", "two"} <= set(load_prompts(workspace))

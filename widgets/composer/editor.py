@@ -52,7 +52,7 @@ class Composer(DraftArea):
     def __init__(self, *, classes: str | None = None) -> None:
         super().__init__(classes=classes)
         self.has_queued = False
-        self._sent = History()
+        self._history = History()
         self._completions = Completions()
         self._references: list[str] = []
         self._popup: Popup | None = None
@@ -60,9 +60,15 @@ class Composer(DraftArea):
         self._dismissed: Word | None = None
         self._before_search: str | None = None  # the draft's text, while history is being searched
 
+    @property
+    def unsent(self) -> list[str]:
+        """All that was written and never sent, oldest first."""
+        draft = self.draft if self._before_search is None else self._pastes.expand(self._before_search)
+        return [text for text in (*self._history.unsent, draft) if text.strip()]
+
     def set_history(self, messages: Iterable[str]) -> None:
         """Oldest first."""
-        self._sent = History(messages)
+        self._history = History(messages)
 
     def set_commands(self, commands: Iterable[tuple[str, str]]) -> None:
         """Names and descriptions, in the order in which to list them."""
@@ -92,7 +98,7 @@ class Composer(DraftArea):
         if self._before_search is not None or (choice and not typed_in_full):
             self.action_accept()
         elif (text := self.draft).strip():
-            self.action_shelve()
+            self._move_to_history(sent=True)
             self.post_message(self.Submitted(text))
 
     def action_newline(self) -> None:
@@ -138,10 +144,7 @@ class Composer(DraftArea):
         self._offer()
 
     def action_shelve(self) -> None:
-        """Empty the draft into the history, from where Up brings it back."""
-        self.action_dismiss()
-        self._sent.add(self.draft)
-        self.draft = ""
+        self._move_to_history(sent=False)
 
     def action_edit_outside(self) -> None:
         self.action_dismiss()
@@ -165,8 +168,13 @@ class Composer(DraftArea):
         if self._popup and self._popup.display:
             self._popup.sit_above(self.region)
 
+    def _move_to_history(self, *, sent: bool) -> None:
+        self.action_dismiss()
+        self._history.add(self.draft, sent=sent)
+        self.draft = ""
+
     def _recall(self, older: int) -> bool:
-        text = self._sent.step(older, self.draft) if self._before_search is None else None
+        text = self._history.step(older, self.draft) if self._before_search is None else None
         if text is not None:
             self._show_recalled(text)
         return text is not None
@@ -206,7 +214,7 @@ class Composer(DraftArea):
 
     def _choices(self, word: Word) -> list[Choice]:
         if word.kind == "history":
-            return [Choice(text, text) for text in self._sent.find(word.query)]
+            return [Choice(text, text) for text in self._history.find(word.query)]
         return self._completions.choices(word)
 
     def _mounted_popup(self) -> Popup:

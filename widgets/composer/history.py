@@ -11,11 +11,21 @@ class History:
         self._entries = list(dict.fromkeys(reversed(list(entries))))  # newest first
         self._position = -1  # the draft that was being written
         self._edited: dict[int, str] = {}
+        self._set_aside: list[str] = []
 
-    def add(self, text: str) -> None:
+    @property
+    def _left_draft(self) -> str:
+        return self._edited.get(-1, "") if self._position >= 0 else ""
+
+    @property
+    def unsent(self) -> list[str]:
+        """The drafts that were set aside and not sent since, oldest first."""
+        return [text for text in (*self._set_aside, self._left_draft) if text.strip()]
+
+    def add(self, text: str, *, sent: bool) -> None:
         """Record a message. A draft that was left in order to fetch it is recorded too, so that it is not lost."""
-        unsent = self._edited.get(-1, "") if self._position >= 0 else ""
-        newest = [entry for entry in dict.fromkeys((text, unsent)) if entry.strip()]
+        newest = [entry for entry in dict.fromkeys((text, self._left_draft)) if entry.strip()]
+        self._set_aside = [entry for entry in self.unsent if entry != text] + ([] if sent else [text])
         self._entries = newest + [entry for entry in self._entries if entry not in newest]
         self._position, self._edited = -1, {}
 
