@@ -15,9 +15,10 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from bench.meter.agents import PEERS, Pi
 from reasonix_tui.app.engine.store.entries import Billed, Ended, Replied, Said
 from reasonix_tui.app.engine.store.log import read_log
-from support.endpoint import Endpoint, Reply
+from support.endpoint import MODEL, Endpoint, Reply, call
 from support.harness import configure, run_program
 from support.terminal import Terminal
 
@@ -33,6 +34,7 @@ TARGETS = {
     "resume, ms": 1000,
     "resize, ms": 150,
     "focus, ms": 150,
+    "Esc, ms": 200,
     "peak memory, MB": 120,
 }
 chance = random.Random(0)
@@ -94,12 +96,35 @@ def stream(terminal, endpoint, text):
     return {"key median, ms": statistics.median(keys), "key worst, ms": max(keys), "CPU, %": cpu, "lag at end, ms": lag}
 
 
-def start(workspace, text, *arguments):
+def start(workspace, text, *arguments, **options):
     times = []
-    for _ in range(3):
-        with closing(Terminal(workspace, *arguments)) as terminal:
+    for _ in range(7):
+        with closing(Terminal(workspace, *arguments, **options)) as terminal:
             times.append((terminal.usable_ms(text), terminal.cpu_seconds() * 1000))
     return map(statistics.median, zip(*times, strict=True))
+
+
+def start_pi(endpoint, home, workspace):
+    pi = Pi(home, workspace, endpoint.url)
+    os.environ.update(pi.env, DEEPSEEK_API_KEY="bench")
+    program, *arguments = pi.command("", resume=False)[:-2]
+    return next(start(workspace, MODEL, *arguments, program=program))
+
+
+def escape_ms(terminal, endpoint, reply, under_way):
+    endpoint.script(reply)
+    terminal.key_ms()
+    terminal.read_for(0.1)
+    terminal.send("\r")
+    terminal.until(under_way)
+    terminal.read_for(0.3)
+    terminal.forget()
+    started = time.perf_counter()
+    terminal.send("\x1b")
+    terminal.until("Stopped.")
+    elapsed = time.perf_counter() - started
+    terminal.until_quiet()
+    return elapsed * 1000
 
 
 def measure(home, messages):
@@ -110,6 +135,8 @@ def measure(home, messages):
     with closing(Endpoint(keep_text=False)) as endpoint:
         configure(endpoint, "[agent]\nearly_compaction = false")
         found["launch, ms"], found["launch CPU, ms"] = start(workspace, "Conversation")
+        if PEERS.exists():
+            found["pi's launch, ms"] = start_pi(endpoint, home, workspace)
         store_session(endpoint, home, workspace, messages)
         found["resume, ms"], found["resume CPU, ms"] = start(workspace, "Stored", "-c")
         with closing(Terminal(workspace, "-c")) as terminal:
@@ -127,6 +154,12 @@ def measure(home, messages):
             for name, text in replies.items():
                 found |= {f"{name}: {row}": value for row, value in stream(terminal, endpoint, text).items()}
             found["peak memory, MB"] = terminal.peak_megabytes()
+        with closing(Terminal(workspace, "-c", "--permission-mode", "allow")) as terminal:
+            terminal.usable_ms(LAST_WORD)
+            endless = Reply(f"Begun {prose(13_000)}", piece=16, pace=1 / CHUNKS_A_SECOND)
+            found["a stream: Esc, ms"] = escape_ms(terminal, endpoint, endless, "Begun")
+            stubborn = call("bash", command="trap '' TERM; sleep 600")
+            found["a command: Esc, ms"] = escape_ms(terminal, endpoint, stubborn, "trap")
     return found
 
 
