@@ -85,6 +85,11 @@ def test_the_manual_lists_the_table_of_actions():
 async def test_a_terminal_with_no_room_does_no_harm(endpoint, workspace):
     async with running(workspace, prompt="Hi") as person:
         await person.sees("Done.")
+        for keys in ((), ("ctrl+p",), ("escape", "f1"), ("escape", "/")):
+            await person.press(*keys)
+            for width in range(9, 2, -1):
+                await person.pilot.resize_terminal(width, 12)
+        await person.press("backspace")
         await person.pilot.resize_terminal(3, 3)
         await person.press("f4", "f1", "escape", "escape")
         await person.pilot.resize_terminal(130, 40)
