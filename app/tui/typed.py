@@ -6,18 +6,15 @@ import asyncio
 import difflib
 from typing import TYPE_CHECKING
 
-from ..config.schema import Settings
 from ..errors import ExplainedError
-from ..memory.commands import CustomCommand, load_commands
-from ..memory.skills import Skill, load_skills
+from ..memory.commands import CustomCommand
+from ..memory.extensions import Extension, read_extensions, split_command
 from .actions import COMMANDS
 from .commands import memory, turn
 from .prompts import save_prompt
 
 if TYPE_CHECKING:
     from .workbench import Workbench
-
-Extension = CustomCommand | Skill
 
 
 def submit(bench: Workbench, text: str) -> None:
@@ -33,7 +30,7 @@ def _act_on(bench: Workbench, text: str) -> None:
     elif not text.startswith("/"):
         bench.send(text)
     else:
-        name, arguments = _split(text)
+        name, arguments = split_command(text)
         if name in COMMANDS and (run := COMMANDS[name].run):
             bench.perform(run, arguments, text)
         else:
@@ -57,33 +54,27 @@ def offer_commands(bench: Workbench) -> None:
 
 
 async def load_extensions(bench: Workbench) -> None:
-    bench.extensions, problems = await asyncio.to_thread(_read_extensions, bench.engine.settings)
-    offer_commands(bench)
-    for problem in problems:
+    for problem in await _read_extensions(bench):
         bench.say(problem, "warning")
 
 
-def _read_extensions(settings: Settings) -> tuple[dict[str, Extension], list[str]]:
-    problems: list[str] = []
-    found = (*load_skills(settings, problems.append), *load_commands(settings, problems.append))
-    return {f"/{one.name}": one for one in found if f"/{one.name}" not in COMMANDS}, problems
+async def _read_extensions(bench: Workbench) -> list[str]:
+    """Returns a message for each file that was skipped."""
+    found, problems = await asyncio.to_thread(read_extensions, bench.engine.settings)
+    bench.extensions = {name: extension for name, extension in found.items() if name not in COMMANDS}
+    offer_commands(bench)
+    return problems
 
 
 async def _run_extension(bench: Workbench, text: str) -> None:
-    name, arguments = _split(text)
+    name, arguments = split_command(text)
     if name.startswith("/mcp__"):
         bench.send(await bench.engine.mcp.get_prompt(name[1:], arguments), text)
         return
     # Read again, so that a command which was just written or edited runs as it now stands.
-    bench.extensions, _ = await asyncio.to_thread(_read_extensions, bench.engine.settings)
-    offer_commands(bench)
+    await _read_extensions(bench)
     if name not in bench.extensions:
         nearest = difflib.get_close_matches(name[:50], [*COMMANDS, *extra_commands(bench)], n=1)
         advice = f"Did you mean {nearest[0]}?" if nearest else "To send it as a message, put a space before it."
         raise ExplainedError(f"There is no command {name[:50]}, so nothing was sent. {advice}")
     bench.send(bench.extensions[name].expand(arguments), text)
-
-
-def _split(text: str) -> tuple[str, str]:
-    name = text.split(maxsplit=1)[0]
-    return name, text.removeprefix(name).strip()

@@ -13,6 +13,7 @@ from ..config.load import load_settings
 from ..engine.engine import Engine
 from ..engine.events import Idle, StatusChanged
 from ..errors import ExplainedError
+from ..memory.extensions import Extension
 from ..options import Options
 from ..providers.base import Provider
 from .presenter import Presenter
@@ -25,7 +26,6 @@ if TYPE_CHECKING:
     from .keyboard import OrderedKeysApp
     from .screens.main import MainScreen
     from .screens.picker import Item
-    from .typed import Extension
 
 T = TypeVar("T")
 
