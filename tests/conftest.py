@@ -13,6 +13,8 @@ from support.harness import Driver, configure
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
 
+NOT_INHERITED = ("XDG_", "REASONIX_", "GIT_", "COLUMNS", "LINES")
+
 
 def _refuse_other_hosts(event, arguments):
     if event == "socket.getaddrinfo":
@@ -38,7 +40,7 @@ def home(tmp_path, monkeypatch):
     folder = tmp_path / "home"
     folder.mkdir()
     for name in list(os.environ):
-        if name.startswith(("XDG_", "REASONIX_", "GIT_")) or name.upper().endswith(("_API_KEY", "_PROXY")):
+        if name.startswith(NOT_INHERITED) or name.upper().endswith(("_API_KEY", "_PROXY")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("HOME", str(folder))
     return folder
