@@ -20,9 +20,9 @@ from .selection import selected_marks, selected_text, selection_between, selecti
 from .transcript import Transcript
 from .viewport import Place, Viewport
 
-_FRAME_SECONDS = 1 / 15, 1 / 4
+_FRAME_SECONDS = 1 / 12, 1 / 4
 # Text that is slow to lay out gets fewer frames, which leaves time for the keyboard.
-_LAYOUT_SHARE = 0.05
+_LAYOUT_SHARE = 0.04
 _WELCOME = Text.assemble(
     ("What shall we work on?\n\n", "strong"),
     ("Type a request below and press Enter.\n\n", "muted"),
