@@ -5,7 +5,7 @@ from decimal import Decimal
 from reasonix_tui.app.config.prices import Rates
 from reasonix_tui.app.engine.events import TextStreamed
 from reasonix_tui.app.engine.money.ledger import Charge, Totals
-from reasonix_tui.app.engine.money.report import cost_line, explain_miss, format_cost
+from reasonix_tui.app.engine.money.report import cost_line, explain_miss, format_cost, format_money
 from reasonix_tui.app.providers.base import Usage
 from support import deepseek
 from support.endpoint import PRICE, Reply, call
@@ -25,6 +25,12 @@ def test_the_parts_are_exact_and_add_up():
     expected = {"new input": "0.225", "rent": "0.003", "output": "0.0006", "breaks": "0.075"}
     assert spend.parts == {part: Decimal(amount) for part, amount in expected.items()}
     assert (spend.total, spend.saved) == (Decimal("0.3036"), Decimal("0.147"))
+
+
+def test_money_is_shown_to_the_places_that_matter():
+    amounts = ("0", "0.00004", "0.000096", "0.24585", "1234.567", "-0.01")
+    shown = ["$0.0000", "$0.00004", "$0.0001", "$0.2458", "$1,234.57", "-$0.0100"]
+    assert [format_money(Decimal(amount), "USD") for amount in amounts] == shown
 
 
 def test_currencies_are_never_mixed():

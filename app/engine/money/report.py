@@ -36,7 +36,8 @@ def quote(tokens: int, rates: Rates | None) -> Quote:
 
 
 def format_money(amount: Decimal, currency: str) -> str:
-    places = 2 if abs(amount) >= 10 else 5 if 0 < abs(amount) < Decimal("0.0001") else 4
+    would_show_as_nothing = amount and not round(amount, 4)
+    places = 2 if abs(amount) >= 10 else 5 if would_show_as_nothing else 4
     return f"{'-' * (amount < 0)}{SYMBOLS.get(currency, currency + ' ')}{abs(amount):,.{places}f}"
 
 
