@@ -201,7 +201,7 @@ async def _collect(list_page: Callable[..., Awaitable[Any]], kind: str) -> list[
         page = await list_page(cursor=cursor)
         items += getattr(page, kind)
         cursor = page.next_cursor or None
-    return items
+    return items[:MAX_LISTED]
 
 
 def _remote_tool(tool: types.Tool) -> RemoteTool:

@@ -178,6 +178,12 @@ def test_servers_come_from_the_project_toml_then_mcp_json_then_the_person(worksp
     )
 
 
+def test_a_disabled_server_does_not_start_by_itself(workspace):
+    put(workspace / ".mcp.json", json.dumps({"mcpServers": {"a": {"command": "x", "disabled": True}}}))
+    settings = trusted(workspace)
+    assert (settings.plugins, settings.notices) == ((Plugin("a", command="x", auto_start=False),), ())
+
+
 def test_one_bad_server_leaves_the_others(workspace):
     servers = {"good": {"command": "x"}, "bad": {"command": "x", "args": "-v"}, "worse": 3}
     put(workspace / ".mcp.json", json.dumps({"mcpServers": servers}))

@@ -215,6 +215,12 @@ async def test_the_catalogue_is_the_same_whatever_the_order_and_paging(connect, 
     assert first.mcp.catalogues() == second.mcp.catalogues()
 
 
+@pytest.mark.parametrize("page_size", ["3", "1000"])
+async def test_a_list_is_cut_at_the_limit_however_it_is_paged(connect, monkeypatch, page_size):
+    monkeypatch.setattr("reasonix_tui.app.mcp.connection.MAX_LISTED", 5)
+    assert status(await connect(plugin("--page-size", page_size))).tools == 5
+
+
 def test_nothing_heavy_is_imported_until_it_is_needed():
     code = (
         "import sys; from reasonix_tui.app.tools import mcp, web; import reasonix_tui.app.mcp.hub; print(*sys.modules)"

@@ -13,6 +13,7 @@ from reasonix_tui.app.errors import ExplainedError
 from reasonix_tui.app.tools.bash import Bash, Job
 from reasonix_tui.app.tools.output import KEPT_LIMIT, TEXT_LIMIT
 from reasonix_tui.app.tools.process import MARK, _marked
+from reasonix_tui.app.tools.shell import MAX_JOBS
 from support.tools import make_context
 
 every_backend = pytest.mark.parametrize("backend", ["bubblewrap", "landlock", "off"], indirect=True)
@@ -178,6 +179,16 @@ async def test_running_jobs_are_listed_until_they_end(bash, context):
     await bash("sleep 601", background=True)
     await Job(1, "kill").run(context)
     assert context.shell.running_jobs() == {2: "sleep 601"}
+
+
+@any_backend
+async def test_a_job_past_the_limit_is_refused_until_one_ends(bash, context):
+    for _ in range(MAX_JOBS):
+        await bash("sleep 600", background=True)
+    with pytest.raises(ExplainedError, match="Kill one first"):
+        await bash("sleep 600", background=True)
+    await Job(1, "kill").run(context)
+    assert (await bash("sleep 600", background=True)).text == f"Started job {MAX_JOBS + 1}."
 
 
 async def test_the_time_limit_of_the_settings_holds_when_the_model_gives_none(workspace):
