@@ -124,7 +124,7 @@ def _editing_index(workspace: Path) -> Generator[list[str]]:
     from filelock import FileLock
 
     index = index_file(workspace)
-    index.parent.mkdir(parents=True, exist_ok=True)
+    index.parent.mkdir(mode=0o700, parents=True, exist_ok=True)  # a file's name alone tells much of its fact
     with FileLock(index.with_name(".lock")):
         lines = document_of(workspace, INDEX_NAME).splitlines()
         yield lines
@@ -133,8 +133,9 @@ def _editing_index(workspace: Path) -> Generator[list[str]]:
 
 def _safe_name(text: str) -> str:
     name = "-".join(re.findall(r"\w+", text.lower().removesuffix(".md")))[:48].rstrip("-")
-    # Where case does not count, `memory.md` is the index.
-    return name if name not in ("", "memory") else f"{name}-fact".lstrip("-")
+    if name == "memory":  # where case does not count, `memory.md` is the index
+        return "memory-fact"
+    return name or "fact"
 
 
 def _linked(line: str) -> str:
@@ -161,4 +162,6 @@ def _archived_version(path: Path, line: str) -> Path | None:
     archive = (path.parent / ".archive").glob(f"*-{path.name}")
     versions = sorted((one for one in archive if one.name.partition("-")[2] == path.name), reverse=True)
     described = [one for one in versions if line.endswith(f"— {read_document(one)[0].get('description')}")]
-    return next(iter(described or ([] if path.exists() else versions)), None)
+    if described:
+        return described[0]
+    return versions[0] if versions and not path.exists() else None

@@ -74,6 +74,7 @@ async def test_a_fact_is_indexed_readable_updated_and_forgotten_with_no_version_
     await call(context, Remember('Port is\n"81"', "Second body", "Port"))
     assert compose("", load_memory(workspace)).endswith('\n- [port](port.md) — Port is "81"')
     assert "Second body" in (await call(context, ReadFile(str(facts_dir(workspace) / "port.md")))).text
+    assert facts_dir(workspace).stat().st_mode & 0o077 == 0
 
     await call(context, Forget("port.md"))
     assert compose("", load_memory(workspace)) == ""
