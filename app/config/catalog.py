@@ -37,13 +37,16 @@ def list_models(settings: Settings) -> list[Model]:
 
 
 def _find(endpoints: list[Endpoint], name: str) -> tuple[Endpoint, str] | None:
+    """Take the name for a provider's, else for a listed model's, else for `provider/unlisted-model`."""
     named = {endpoint.entry.name: endpoint for endpoint in endpoints}
     if name in named:
         return named[name], next(iter(named[name].model_ids), "")
     qualified = [(named[key], name.removeprefix(f"{key}/")) for key in named if name.startswith(f"{key}/")]
     bare = [(endpoint, name) for endpoint in endpoints]
-    listed = [(endpoint, model) for endpoint, wanted in qualified + bare if (model := endpoint.listed_as(wanted))]
-    return next(iter(listed + qualified), None)
+    for endpoint, wanted in qualified + bare:
+        if model := endpoint.listed_as(wanted):
+            return endpoint, model
+    return qualified[0] if qualified else None
 
 
 def _withholds(settings: Settings) -> bool:

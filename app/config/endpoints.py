@@ -82,8 +82,10 @@ class Endpoint(Struct, frozen=True):
     def _has_vision(self, name: str) -> bool:
         # Unlike a price or a window, this belongs to the model and so holds behind a gateway.
         makers = [preset for preset in list_presets() if preset.protocol == self.entry.reasoning_protocol]
-        known = (model for preset in (self.preset, *makers) if (model := preset.find(name)))
-        return next(known, self.preset).vision
+        for preset in (self.preset, *makers):
+            if model := preset.find(name):
+                return model.vision
+        return self.preset.vision
 
     def _chat_url(self) -> str:
         if self.is_translated:
@@ -138,11 +140,11 @@ def list_endpoints(providers: tuple[Provider, ...]) -> list[Endpoint]:
 
 def _preset_for(entry: Provider) -> Preset:
     # With an address, the name counts for nothing: a preset's key must go to no other host.
-    host = _host(_address(entry))
-    for preset in list_presets():
-        if host in (_host(preset.base_url), *preset.subscription_hosts) if host else preset.name == entry.name:
-            return preset
-    return Preset()
+    if host := _host(_address(entry)):
+        fitting = (one for one in list_presets() if host in (_host(one.base_url), *one.subscription_hosts))
+    else:
+        fitting = (one for one in list_presets() if one.name == entry.name)
+    return next(fitting, Preset())
 
 
 def _address(entry: Provider) -> str:

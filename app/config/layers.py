@@ -24,6 +24,7 @@ Values = dict[str, Any]
 GUARD_TABLES = ("permissions", "sandbox")
 NAMED_LISTS = ("providers", "plugins")
 PATH_LISTS = ("sandbox.allow_write", "sandbox.forbid_read", "skills.paths", "skills.excluded_paths")
+PROMPT_FILE = "agent.system_prompt_file"
 TRANSPORT_ALIASES = {"streamable-http": "http", "streamable_http": "http", "streamableHttp": "http"}
 
 
@@ -66,7 +67,7 @@ def merge(*layers: Values) -> Values:
     merged: Values = {}
     for values in layers:
         if "agent.system_prompt" in values:
-            merged.pop("agent.system_prompt_file", None)
+            merged.pop(PROMPT_FILE, None)
         for key, value in values.items():
             if key in NAMED_LISTS:
                 names = {entry.name for entry in value}
@@ -125,7 +126,10 @@ def _flatten(written: Values, parsed: Struct, prefix: str = "") -> Values:
     values: Values = {}
     for name in filter(written.__contains__, parsed.__struct_fields__):
         value = getattr(parsed, name)
-        values |= _flatten(written[name], value, f"{name}.") if isinstance(value, Struct) else {prefix + name: value}
+        if isinstance(value, Struct):
+            values |= _flatten(written[name], value, f"{name}.")
+        else:
+            values[prefix + name] = value
     return values
 
 
@@ -140,8 +144,10 @@ def _with_absolute_paths(values: Values, workspace: Path) -> Values:
         return str(real_path(workspace / expanded))
 
     paths = {key: tuple(absolute(key, path) for path in values[key]) for key in PATH_LISTS if key in values}
-    prompt = "agent.system_prompt_file"
-    return values | paths | ({prompt: absolute(prompt, values[prompt])} if values.get(prompt) else {})
+    values = values | paths
+    if prompt_file := values.get(PROMPT_FILE):
+        values[PROMPT_FILE] = absolute(PROMPT_FILE, prompt_file)
+    return values
 
 
 def _syntax_hint(text: str, error: tomllib.TOMLDecodeError) -> str:

@@ -40,7 +40,9 @@ def _build(values: Values, workspace: Path) -> Settings:
     settings = Settings(workspace)
     for key, value in values.items():
         name, _, inner = key.partition(".")
-        settings = replace(settings, **{name: replace(getattr(settings, name), **{inner: value}) if inner else value})
+        if inner:
+            value = replace(getattr(settings, name), **{inner: value})
+        settings = replace(settings, **{name: value})
     return settings
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from .lines import skip_lines
+from .lines import line_end, skip_lines
 
 MAX_LINES = 20_000
 MAX_CHARACTERS = 2_000_000
@@ -47,12 +47,17 @@ def _hunks(old: str, new: str, old_skipped: int, new_skipped: int) -> Iterator[s
         return
     half = old.count("\n") // 2
     old_cut = skip_lines(old, half)
-    anchor = old[old_cut - 1 : old_cut + _ANCHOR_LENGTH]
-    earliest = max(0, old_cut - 1 - abs(len(new) - len(old)))
-    found = new.find(anchor, earliest)
-    new_cut = found + 1 if found >= 0 else skip_lines(new, half)
+    new_cut = _same_line_start(old, old_cut, new) or skip_lines(new, half)
     yield from _hunks(old[:old_cut], new[:new_cut], old_skipped, new_skipped)
     yield from _hunks(old[old_cut:], new[new_cut:], old_skipped + half, new_skipped + new.count("\n", 0, new_cut))
+
+
+def _same_line_start(old: str, start: int, new: str) -> int | None:
+    """Find in `new` the line that begins at `start` in `old`."""
+    anchor = old[start - 1 : start + _ANCHOR_LENGTH]  # from the line end before it
+    earliest = max(0, start - 1 - abs(len(new) - len(old)))
+    found = new.find(anchor, earliest)
+    return found + 1 if found >= 0 else None
 
 
 def _changed_region(old: str, new: str) -> tuple[int, str, str]:
@@ -63,7 +68,7 @@ def _changed_region(old: str, new: str) -> tuple[int, str, str]:
     start, end = head, len(old) - tail - 1
     for _ in range(_CONTEXT + 1):
         start = max(old.rfind("\n", 0, start), 0)
-        end = found if (found := old.find("\n", end + 1)) >= 0 else len(old)
+        end = line_end(old, end + 1)
     start = start + 1 if start else 0
     end = min(end + 1, len(old))
     first, last = max(start, head - _REACH), min(end, len(old) - tail + _REACH)

@@ -17,3 +17,9 @@ def skip_lines(text: str, count: int) -> int:
         if not position:
             return len(text)
     return position
+
+
+def line_end(text: str, start: int) -> int:
+    """Return where the line that holds `start` ends, before its `\\n` if it has one."""
+    found = text.find("\n", start)
+    return found if found >= 0 else len(text)

@@ -8,7 +8,8 @@ from ..errors import ExplainedError
 from ..files.atomic import write_atomically
 from ..files.text import decode_text, encode_like, read_bytes
 
-SHARED_NAMES = ("REASONIX.md", "AGENTS.md", "CLAUDE.md", ".claude/CLAUDE.md")
+PERSONAL_NAMES = ("REASONIX.md", "AGENTS.md", "CLAUDE.md")
+SHARED_NAMES = (*PERSONAL_NAMES, ".claude/CLAUDE.md")
 LOCAL_NAMES = ("REASONIX.local.md", "AGENTS.local.md", "CLAUDE.local.md")
 
 
@@ -20,7 +21,7 @@ def project_root(workspace: Path) -> Path:
 
 
 def personal_files() -> list[Path]:
-    return [config_dir() / name for name in SHARED_NAMES[:3]]
+    return [config_dir() / name for name in PERSONAL_NAMES]
 
 
 def project_files(workspace: Path) -> list[Path]:

@@ -15,7 +15,8 @@ from .templates import Report, check_reach, entries, fill
 MAX_DEPTH = 3
 MAX_FOLDERS = 2_000
 NOT_SKILLS = ("assets", "references", "scripts", "node_modules")
-MAX_DESCRIPTION_CHARACTERS = 300
+MIN_DESCRIPTION_CHARACTERS, MAX_DESCRIPTION_CHARACTERS = 60, 300
+NAME_AND_PATH_CHARACTERS = 60  # of a usual line
 MAX_CATALOGUE_CHARACTERS = 12_000
 
 
@@ -57,7 +58,8 @@ def skill_catalogue(skills: list[Skill], workspace: Path) -> str:
     listed = [skill for skill in skills if not skill.manual]
     if not listed:
         return ""
-    room = min(MAX_DESCRIPTION_CHARACTERS, max(60, MAX_CATALOGUE_CHARACTERS // len(listed) - 60))
+    share = MAX_CATALOGUE_CHARACTERS // len(listed) - NAME_AND_PATH_CHARACTERS
+    room = min(MAX_DESCRIPTION_CHARACTERS, max(MIN_DESCRIPTION_CHARACTERS, share))
     text = "Skills. When one fits the task, read its file first and follow it."
     for count, skill in enumerate(listed):
         path = skill.path.relative_to(workspace) if skill.path.is_relative_to(workspace) else skill.path

@@ -20,9 +20,8 @@ _PLACEHOLDER = re.compile(r"\$(\$|ARGUMENTS\b|[1-9]\d?(?!\d))")
 def fill(body: str, arguments: str) -> str:
     """Replace `$ARGUMENTS`, `$1` and so on, and `$$`. Arguments that the body has no place for follow it."""
     arguments = arguments.strip()
-    values = {"$": "$", "ARGUMENTS": arguments} | {
-        str(number): word for number, word in enumerate(_words(arguments), 1)
-    }
+    numbered = {str(number): word for number, word in enumerate(_words(arguments), 1)}
+    values = {"$": "$", "ARGUMENTS": arguments, **numbered}
     filled = _PLACEHOLDER.sub(lambda found: values.get(found[1], ""), body)
     has_place = any(name != "$" for name in _PLACEHOLDER.findall(body))
     return filled if has_place or not arguments else f"{filled}\n\n{arguments}"
@@ -32,15 +31,14 @@ def entries(folder: Path, root: Path, settings: Settings, report: Report) -> lis
     """List the Markdown files and subfolders of a folder under `root`, by name, less what may not be reached."""
     try:
         with os.scandir(folder) as listing:
-            kinds = {entry.name: entry.is_file(follow_symlinks=False) for entry in listing}
+            names = sorted(entry.name for entry in listing if _may_hold_markdown(entry))
     except (FileNotFoundError, NotADirectoryError):
         return []
     except OSError as error:
         report(f"{folder}: {error.strerror}.")
         return []
-    names = [name for name, is_file in kinds.items() if not is_file or name.lower().endswith(".md")]
     found: list[Path] = []
-    for path in (folder / name for name in sorted(names) if not name.startswith(".")):
+    for path in (folder / name for name in names):
         try:
             check_reach(path, root, settings)
             found.append(path)
@@ -61,6 +59,12 @@ def check_reach(path: Path, root: Path, settings: Settings) -> None:
         is_own = real.is_relative_to(project) and not holds_secrets(real.relative_to(project))
         if not is_own or not Boundary(settings).is_listed(real):
             raise ExplainedError(f"{path} is skipped: it is a link to {real}, which is not the project's own text.")
+
+
+def _may_hold_markdown(entry: os.DirEntry[str]) -> bool:
+    """Whether it is a Markdown file, a folder or a link, and not a dot file."""
+    is_other_file = entry.is_file(follow_symlinks=False) and not entry.name.lower().endswith(".md")
+    return not (is_other_file or entry.name.startswith("."))
 
 
 def _words(arguments: str) -> list[str]:

@@ -64,7 +64,9 @@ class Policy:
             return DENY_MODE
         if request.caution:
             return Verdict("ask", request.caution, (rule,) if request.effect == "read" else ())
-        if (mode == "allow" or not self._interactive) and (self._network or not web):
+        goes_ahead = mode == "allow" or not self._interactive
+        lacks_network = web and not self._network
+        if goes_ahead and not lacks_network:
             return ALLOW
         if request.tool.startswith("mcp__"):
             return Verdict("ask", "It calls an MCP server, which is not sandboxed.", (rule,))
@@ -84,8 +86,9 @@ class Policy:
             return host_of(request.subject) in start.lower()
         if request.effect == "read":
             return bool(start)
-        ours = is_within(self._boundary.workspace / request.subject, self._boundary.own_folders)
-        return bool(start) and start == rule.pattern and not ours
+        names_exact_path = bool(start) and start == rule.pattern
+        is_ours = is_within(self._boundary.workspace / request.subject, self._boundary.own_folders)
+        return names_exact_path and not is_ours
 
     def _matches(self, rule: Rule, request: Request, *, wide: bool) -> bool:
         if not names_tool(rule, request.tool, wide=wide):

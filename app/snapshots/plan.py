@@ -26,6 +26,13 @@ class Step(Struct, frozen=True):
     present: State
     wanted: State
 
+    @property
+    def action(self) -> Action | None:
+        """None where neither state is a file or a link."""
+        if is_saved(self.wanted):
+            return "restore" if is_saved(self.present) else "recreate"
+        return "delete" if is_saved(self.present) else None
+
 
 class RestorePlan(Struct, frozen=True):
     steps: list[Step] = []
@@ -35,13 +42,7 @@ class RestorePlan(Struct, frozen=True):
     @property
     def changes(self) -> list[tuple[str, Action]]:
         """What will happen to files. Folders follow their files, and are not listed."""
-        actions: dict[tuple[bool, bool], Action] = {
-            (True, True): "restore",
-            (True, False): "delete",
-            (False, True): "recreate",
-        }
-        kinds = ((step.label, (is_saved(step.present), is_saved(step.wanted))) for step in self.steps)
-        return [(label, actions[kind]) for label, kind in kinds if kind in actions]
+        return [(step.label, step.action) for step in self.steps if step.action]
 
 
 def make_plan(workspace: Path, store: Store, records: list[Record]) -> RestorePlan:
@@ -83,6 +84,7 @@ def carry_out(plan: RestorePlan, store: Store, turn: Turn) -> list[str]:
 
 
 def _take(step: Step, store: Store, turn: Turn) -> str:
+    """Take the step, or return why it cannot be taken."""
     path = step.path
     if _behind_link(path):
         return "its folder is now a link"
@@ -92,7 +94,7 @@ def _take(step: Step, store: Store, turn: Turn) -> str:
     if data is None:
         return "its snapshot is damaged"
     if step.present == FOLDER and step.wanted == ABSENT and any(path.iterdir()):
-        return ""
+        return ""  # the folder stays for the files that were left alone
     turn.note_now(path)
     _put(step, data)
     return ""

@@ -95,10 +95,16 @@ def _likeliest_start(text: str, wanted: list[str]) -> int | None:
         _, index, line = min(present)
         return max(0, text.count("\n", 0, text.find(line)) - index)
     index, line = longest[0]
+    similar = _most_similar_line(text, line)
+    return None if similar is None else max(0, similar - index)
+
+
+def _most_similar_line(text: str, line: str) -> int | None:
+    """Comparing is slow, so only lines that hold the rarest of its long words count, near that word's first use."""
     words = set(sorted(re.findall(r"\w+", line), key=len)[-3:])
     rarest = min((word for word in sorted(words) if word in text), key=text.count, default="")
     skipped = max(0, text.count("\n", 0, text.find(rarest)) - _LINES_COMPARED // 2)
     region = text[skip_lines(text, skipped) : skip_lines(text, skipped + _LINES_COMPARED)]
     candidates = [candidate.strip()[:_LINE_WIDTH] for candidate in region.split("\n")]
     close = get_close_matches(line[:_LINE_WIDTH], {candidate for candidate in candidates if rarest in candidate}, n=1)
-    return max(0, skipped + candidates.index(close[0]) - index) if close else None
+    return skipped + candidates.index(close[0]) if close else None

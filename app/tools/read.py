@@ -12,7 +12,7 @@ from ..config.model import Model
 from ..errors import ExplainedError
 from ..files.content import load, sized
 from ..files.document import Document
-from ..files.lines import count_lines, skip_lines
+from ..files.lines import count_lines, line_end, skip_lines
 from ..files.listing import path_label, printable
 from .base import Result, Seen, Tool
 from .context import ToolContext
@@ -105,7 +105,7 @@ def _take_lines(text: str, first: int, count: int, width: int, budget: int) -> t
     lines: list[str] = []
     start, whole = skip_lines(text, first - 1), True
     while start < len(text) and len(lines) < count:
-        end = found if (found := text.find("\n", start)) >= 0 else len(text)
+        end = line_end(text, start)
         excess = end - start - width
         line = f"{text[start : start + width]}[… {excess:,} more characters]" if excess > 0 else text[start:end]
         budget -= len(line.encode()) + 1

@@ -71,12 +71,7 @@ class Grep(Tool, frozen=True):
         if not counts:
             return Result(f"No matches. {_IGNORED}" if path == folder else "No matches.")
         lines = await self._quote(context, [folder / name for name in sorted(counts)[:MAX_MATCHES]])
-        shown, matches = _fitting(context, lines), 0
-        for index, line in enumerate(shown):
-            matches += bool(re.match(r"\d+:", line))
-            if matches == MAX_MATCHES:
-                del shown[index + 1 :]
-                break
+        shown, matches = _first_matches(_fitting(context, lines))
         if matches < (total := sum(counts.values())):
             shown.append(f"[{matches} of {total:,} matching lines. Narrow the search.]")
         return Result("\n".join(shown))
@@ -189,6 +184,14 @@ def _fitting(context: ToolContext, lines: list[str]) -> list[str]:
     """The first lines, as many as a result has room for."""
     sizes = list(accumulate(len(line.encode()) + 1 for line in lines))
     return lines[: bisect_right(sizes, byte_budget(context.model, MAX_BYTES))]
+
+
+def _first_matches(lines: list[str]) -> tuple[list[str], int]:
+    """Cut ripgrep's output after `MAX_MATCHES` matching lines, and count those kept. Names and context don't count."""
+    matching = [index for index, line in enumerate(lines) if re.match(r"\d+:", line)]
+    if len(matching) < MAX_MATCHES:
+        return lines, len(matching)
+    return lines[: matching[MAX_MATCHES - 1] + 1], MAX_MATCHES
 
 
 def _bounded(context: ToolContext, lines: list[str], total: int, advice: str) -> str:

@@ -8,6 +8,7 @@ from msgspec import Struct
 
 _QUOTED = re.compile(r"""\\.|'[^']*'|"(?:\\.|[^"\\])*\"""", re.DOTALL)
 _EXPANDS_IN_QUOTES = re.compile(r"`|\$[\w{(\[@*#?$!-]")
+# Outside quotes: `$`, a backtick, a wildcard or `(`; a pair of brackets; braces around a comma or `..`.
 _EXPANDS = re.compile(r"[$`*?(]|\A[^[]*+\[.*\]|\A[^{]*+\{(?>.*?(,|\.\.)).*\}", re.DOTALL)
 
 

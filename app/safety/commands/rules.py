@@ -36,11 +36,14 @@ def may_match(rule: Rule, line: Line) -> bool:
     start = fixed_start(rule)
     for words in (words for command in line.forms for words in _spellings(command)):
         unknown = next((index for index, word in enumerate(words) if not word.fixed), None)
-        if unknown is not None:
-            known = " ".join(word.lead for word in words[: unknown + 1])
-            open_ended = start not in ("", rule.pattern) and known.startswith(start)
-            if unknown == 0 or start.startswith(known) or open_ended:
-                return True
+        if unknown is None:
+            continue
+        known = " ".join(word.lead for word in words[: unknown + 1])
+        could_be_any_program = unknown == 0
+        could_complete_the_start = start.startswith(known)
+        could_fill_a_wildcard = start not in ("", rule.pattern) and known.startswith(start)
+        if could_be_any_program or could_complete_the_start or could_fill_a_wildcard:
+            return True
     return False
 
 

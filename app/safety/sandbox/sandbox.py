@@ -37,7 +37,9 @@ class Sandbox:
 
     @property
     def label(self) -> str:
-        return self._backend.label if self._backend else "sandbox off" if self._off else "no sandbox"
+        if self._backend:
+            return self._backend.label
+        return "sandbox off" if self._off else "no sandbox"
 
     @property
     def missing(self) -> bool:
@@ -47,7 +49,7 @@ class Sandbox:
     @property
     def remedy(self) -> str:
         """Why the sandbox is not the full one, and how to get that; "" if there is nothing to mend."""
-        missing = self.missing
+        missing = self.missing  # tries the back ends, which is what finds the problems
         if not self._problems:
             return ""
         steps = (_INSTALL if sys.platform == "linux" else "", _TURN_OFF if missing else "")
