@@ -8,8 +8,7 @@ from msgspec import Struct, ValidationError, inspect
 
 def explain(error: ValidationError, schema: type[Struct]) -> str:
     """Name the key and what it allows. The value is left out, since it may be a secret in the wrong place."""
-    reason, _, place = str(error).rpartition(" - at `$") if " - at `$" in str(error) else (str(error), "", "")
-    key = place.rstrip("`").removeprefix(".")
+    reason, key = _reason_and_key(str(error))
     shown = re.sub(r"\[(\d+)\]", lambda index: f"[{int(index[1]) + 1}]", key).replace("[...]", ".*")
     if missing := re.match(r"Object missing required field `(.+)`", reason):
         return f"{shown} needs `{missing[1]}`.".lstrip()
@@ -19,6 +18,12 @@ def explain(error: ValidationError, schema: type[Struct]) -> str:
     for step in re.findall(r"\w+|\[.*?\]", key):
         expected = _inside(expected, step)
     return f"{shown or 'it'} must be {_describe(expected)}."
+
+
+def _reason_and_key(message: str) -> tuple[str, str]:
+    """msgspec ends its message with the place, as in "... - at `$.agent.temperature`", unless that is the top."""
+    reason, marker, place = message.rpartition(" - at `$")
+    return (reason, place.rstrip("`").removeprefix(".")) if marker else (message, "")
 
 
 def _inside(outer: inspect.Type, step: str) -> inspect.Type:

@@ -14,7 +14,9 @@ def bind_arguments(command: str, prompt: RemotePrompt, typed: str) -> dict[str, 
     rest = typed.strip()
     while rest and len(values) < len(prompt.arguments):
         quoted = _QUOTED.match(rest)
-        if len(values) == len(prompt.arguments) - 1 and not (quoted and quoted.end() == len(rest)):
+        is_last = len(values) == len(prompt.arguments) - 1
+        is_all_quoted = quoted is not None and quoted.end() == len(rest)
+        if is_last and not is_all_quoted:
             value, rest = rest, ""
         elif quoted:
             value, rest = quoted[2], rest[quoted.end() :]

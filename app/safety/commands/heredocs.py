@@ -30,7 +30,7 @@ def lift_heredoc(source: bytes, start: int) -> bytes | None:
     if not closing or closing["bracket"]:
         return None
     expansions = b""
-    if delimiter == opening["word"]:
+    if delimiter == opening["word"]:  # it is not quoted, so bash expands the body and joins its continued lines
         body = unescaped(source[opening.end() : closing.end()])
         joined_closing = re.search(ending + b"$", body, re.MULTILINE)
         if (

@@ -144,17 +144,25 @@ class _Reader:
             self.line.parsed &= operator.type != ">&" or not re.search("[$`]", file.text)  # bash expands this twice
             if not copies_descriptor and file.text not in _HARMLESS_FILES:
                 opens_socket = file.text.startswith(("/dev/tcp", "/dev/udp"))
-                (self.line.reads if operator.type == "<" and not opens_socket else self.line.writes).append(file)
+                files = self.line.reads if operator.type == "<" and not opens_socket else self.line.writes
+                files.append(file)
 
     def _words(self, parts: list[Node]) -> tuple[Word, ...]:
         """Join the parts that no blank divides, as bash does across an escaped line end."""
         spans: list[tuple[int, int]] = []
         for part in parts:
-            joined = spans and not unescaped(self.source[spans[-1][1] : part.start_byte]).strip(b"\\_")
-            spans.append((spans.pop()[0] if joined else part.start_byte, part.end_byte))
+            start = part.start_byte
+            if spans and not self._divides(spans[-1][1], start):
+                start, _ = spans.pop()
+            spans.append((start, part.end_byte))
         return tuple(Word.from_source(self.source[start:end].decode(errors="replace")) for start, end in spans)
 
+    def _divides(self, start: int, end: int) -> bool:
+        """Whether the gap between two parts holds anything but escapes."""
+        return bool(unescaped(self.source[start:end]).strip(b"\\_"))
+
     def _agrees_with_bash(self, node: Node) -> bool:
+        """False for each kind of node that the grammar is known to read differently."""
         if node.type in _ON_ONE_LINE or node.type.endswith("ary_expression"):
             return b"\n" not in unescaped(self._between_children(node))
         if node.type == "simple_expansion":
