@@ -85,3 +85,9 @@ async def test_the_demo_never_claims_work_that_was_refused(monkeypatch):
         async with running(shop, provider=ScriptedProvider(0), demo=True, mode="deny") as person:
             await person.until(lambda: person.text.count("did not go through") == 2)
             assert "tests pass" not in person.text
+
+
+async def test_a_misspelt_theme_is_named(endpoint, workspace):
+    config_file().write_text(config_file().read_text() + '[ui]\ntheme = "ligth"\n')
+    async with running(workspace) as person:
+        await person.sees("'ligth'", "dark or light")

@@ -22,7 +22,7 @@ class Budget:
     def exceeded(self, turn: Totals) -> str:
         """Say which limit the turn has reached, or return ""."""
         if self._requests and turn.requests >= self._requests * self._allowances:
-            return f"This turn has reached its limit of {turn.requests} requests (--max-steps)."
+            return f"This turn has reached its limit on requests, {turn.requests} (--max-steps)."
         for spend in turn.spends:
             limit = (
                 DEFAULT_BUDGETS.get(spend.currency, DEFAULT_BUDGETS["USD"]) if self._amount is None else self._amount

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from typing import TYPE_CHECKING
 
+from ....styles.themes import THEMES
 from ....widgets.cells import MUTED, counted
 from ....widgets.document import join_sections, text_lines
 from ...config import trust as records
@@ -38,6 +39,8 @@ async def welcome(bench: Workbench, _: str) -> None:
     except (ExplainedError, OSError):
         bench.screen.give_back(options.prompt)
         raise
+    if (theme := bench.engine.settings.ui.theme) not in ("", "auto", *THEMES):
+        bench.say(f"ui.theme is {theme!r}, which is no theme. Use {' or '.join(THEMES)}.", "warning")
     if bench.engine.sandbox.missing:
         bench.say(f"No sandbox works here, so every command asks first. {bench.engine.sandbox.remedy}", "warning")
     if not has_key(model := bench.engine.history.model):

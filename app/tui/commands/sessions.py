@@ -101,7 +101,8 @@ def _rewind_lines(point: Checkpoint, plan: RestorePlan) -> list[Line]:
 
 
 async def quit_app(bench: Workbench, _: str) -> None:
-    warning = text_lines("The agent is working. Quitting stops it; the session can be resumed.")
+    afterwards = "" if bench.options.demo else " The session can be resumed."
+    warning = text_lines(f"The agent is working, and quitting stops it.{afterwards}")
     again, bench.asked_to_quit = bench.asked_to_quit, True
     if again or not bench.engine.is_busy or await bench.show("Quit?", warning, {"y": "quit"}):
         bench.app.exit()
