@@ -1,10 +1,11 @@
 """One model at one endpoint, with all that a request to it needs but the key."""
 
+from datetime import datetime
 from typing import Any
 
 from msgspec import Struct
 
-from .prices import Tariff
+from .prices import Rates, Tariff
 
 
 class Dialect(Struct, frozen=True):
@@ -33,3 +34,6 @@ class Model(Struct, frozen=True):
     @property
     def name(self) -> str:
         return f"{self.provider}/{self.id}"
+
+    def rates_at(self, moment: datetime) -> Rates | None:
+        return self.tariff.rates_at(moment) if self.tariff else None

@@ -48,4 +48,4 @@ def _seal_now(workspace: Path, model_name: str | None) -> tuple[Model, Seal, dic
 
 
 def _cold(model: Model, tokens: int) -> str:
-    return str(quote(tokens, model.tariff.rates_at(local_time()) if model.tariff else None))
+    return str(quote(tokens, model.rates_at(local_time())))

@@ -7,7 +7,15 @@ from ...widgets.cache import CacheFigures
 from ...widgets.status import Status
 from ..engine.engine import Engine
 from ..engine.money.ledger import Totals
-from ..engine.money.report import explain_miss, format_cost, format_rate, format_saving, format_tokens, shares
+from ..engine.money.report import (
+    chart_size,
+    explain_miss,
+    format_cost,
+    format_rate,
+    format_saving,
+    format_tokens,
+    shares,
+)
 from ..safety.git import current_branch
 
 CHARTED_TURNS = 120
@@ -39,11 +47,6 @@ def _warnings(engine: Engine) -> Iterator[str]:
         yield "untrusted"
 
 
-def _weight(totals: Totals) -> float:
-    """A turn's size in a chart: its money, or with no price its tokens."""
-    return float(totals.spends[0].total) if totals.spends else totals.prompt + totals.output
-
-
 def cache_figures(engine: Engine, *, simulated: bool) -> CacheFigures:
     ledger, rates = engine.ledger, engine.rates
     band = "simulated" if simulated else rates.band if rates else ""
@@ -61,7 +64,7 @@ def cache_figures(engine: Engine, *, simulated: bool) -> CacheFigures:
         turn=format_cost(turn).removesuffix(" tokens"),
         session=format_cost(ledger.session),
         split=_split(ledger.session),
-        per_turn=[_weight(one) if one.spends or not priced else 0 for one in turns],
+        per_turn=[float(chart_size(one)) if one.spends or not priced else 0 for one in turns],
         saved=format_saving(ledger.session),
         context=format_tokens(engine.history.tokens),
         band=band,

@@ -24,13 +24,10 @@ class Budget:
         if self._requests and turn.requests >= self._requests * self._allowances:
             return f"This turn has reached its limit on requests, {turn.requests} (--max-steps)."
         for spend in turn.spends:
-            limit = (
-                DEFAULT_BUDGETS.get(spend.currency, DEFAULT_BUDGETS["USD"]) if self._amount is None else self._amount
-            )
-            if limit and spend.total >= limit * self._allowances:
-                spent, allowed = (
-                    format_money(sum_, spend.currency) for sum_ in (spend.total, limit * self._allowances)
-                )
+            built_in = DEFAULT_BUDGETS.get(spend.currency, DEFAULT_BUDGETS["USD"])
+            limit = (built_in if self._amount is None else self._amount) * self._allowances
+            if limit and spend.total >= limit:
+                spent, allowed = format_money(spend.total, spend.currency), format_money(limit, spend.currency)
                 return f"This turn has spent {spent} of its {allowed} budget (--budget, or agent.turn_budget)."
         return ""
 

@@ -68,6 +68,11 @@ def cost_line(totals: Totals) -> str:
     return f"{steps} · {hits} · {format_cost(totals)}"
 
 
+def chart_size(totals: Totals) -> Decimal | int:
+    """A turn's size in a chart: its money, or with no price its tokens."""
+    return totals.spends[0].total if totals.spends else totals.prompt + totals.output
+
+
 def shares(spend: Spend) -> dict[str, float]:
     """Each part's share of the bill."""
     return {part: float(amount / spend.total) for part, amount in spend.parts.items()} if spend.total else {}

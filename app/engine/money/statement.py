@@ -4,7 +4,16 @@ from collections.abc import Iterator
 from decimal import Decimal
 
 from .ledger import Ledger, Part, Totals
-from .report import cost_line, explain_miss, format_cost, format_money, format_rate, format_saving, format_tokens
+from .report import (
+    chart_size,
+    cost_line,
+    explain_miss,
+    format_cost,
+    format_money,
+    format_rate,
+    format_saving,
+    format_tokens,
+)
 
 BAR_WIDTH = 12
 LABEL_WIDTH = 28
@@ -44,7 +53,7 @@ def _session(totals: Totals) -> Iterator[str]:
 
 
 def _turns(turns: list[Totals]) -> Iterator[str]:
-    sizes = [_size(turn) for turn in turns]
+    sizes = [chart_size(turn) for turn in turns]
     largest = max(sizes, default=0)
     if turns:
         yield f"{'#':>3} {'steps':>5} {'hit':>7} {'new':>5} {'out':>5} {'cost':>11}"
@@ -67,10 +76,6 @@ def _contents(contents: dict[str, int]) -> Iterator[str]:
 def _first_words(text: str) -> str:
     line = " ".join(text[: 9 * LABEL_WIDTH].split())
     return line if len(line) <= LABEL_WIDTH else line[: LABEL_WIDTH - 1].rstrip() + "…"
-
-
-def _size(turn: Totals) -> Decimal | int:
-    return turn.spends[0].total if turn.spends else turn.prompt + turn.output
 
 
 def _bar(value: Decimal | int, largest: Decimal | int) -> str:

@@ -88,7 +88,7 @@ class Runtime:
         return await answer
 
     def rates(self, model: Model, at: datetime | None = None) -> Rates | None:
-        return model.tariff.rates_at(at or self.clock()) if model.tariff else None
+        return model.rates_at(at or self.clock())
 
     def new_budget(self) -> Budget:
         amount = self.settings.agent.turn_budget if self.options.budget is None else self.options.budget

@@ -89,9 +89,13 @@ def has_key(model: Model) -> bool:
     return not model.key_variable or find_key(model.key_variable) is not None
 
 
+def key_advice(model: Model) -> str:
+    return f"{model.name} needs a key. Use /setup, or set {model.key_variable}."
+
+
 async def _switch(bench: Workbench, model: Model, wording: str) -> None:
     if not has_key(model):
-        raise ExplainedError(f"{model.name} needs a key. Use /setup, or set {model.key_variable}.")
+        raise ExplainedError(key_advice(model))
     if await confirm_break(bench, f"Switch to {wording}?", model):
         bench.engine.switch_model(model)
         bench.say(f"Now using {wording}.")

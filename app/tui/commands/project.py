@@ -12,7 +12,7 @@ from ...config import trust as records
 from ...config.catalog import resolve_model
 from ...config.load import load_settings
 from ...errors import ExplainedError
-from .context import confirm_break, has_key
+from .context import confirm_break, has_key, key_advice
 from .sessions import resume
 
 if TYPE_CHECKING:
@@ -44,7 +44,7 @@ async def welcome(bench: Workbench, _: str) -> None:
     if bench.engine.sandbox.missing:
         bench.say(f"No sandbox works here, so every command asks first. {bench.engine.sandbox.remedy}", "warning")
     if not has_key(model := bench.engine.history.model):
-        bench.say(f"{model.name} needs a key. Use /setup, or set {model.key_variable}.", "warning")
+        bench.say(key_advice(model), "warning")
         bench.screen.give_back(options.prompt)
     elif options.prompt:
         bench.send(options.prompt)
